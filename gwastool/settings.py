@@ -32,25 +32,34 @@ class GenotypeSource(Settings):
 
 @dataclass(frozen=True)
 class TraitSource(Settings):
-    pheno: str | None = None
+    pheno: tuple[str, ...] = ()
     pheno_name: tuple[str, ...] = ()
     mpheno: int | None = None
     transform: Literal["none", "log", "rank"] = "none"
-    covar: str | None = None
+    covar: tuple[str, ...] = ()
     covar_name: tuple[str, ...] = ()
+    factor: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
     kinship: str | None = None
-    id_column: str | None = None
+
+
+@dataclass(frozen=True)
+class TableOptions(Settings):
+    """What the user settles about tables of samples."""
+
+    id_column: tuple[str, ...] = ()
     duplicates: Literal["error", "mean"] = "error"
     missing: tuple[str, ...] = ()
+    decimal: Literal["point", "comma"] | None = None
 
 
 @dataclass(frozen=True)
 class Filters(Settings):
     chr: tuple[str, ...] = ()
-    extract: str | None = None
-    exclude: str | None = None
-    keep: str | None = None
-    remove: str | None = None
+    extract: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
     mind: float | None = None
     geno: float | None = None
     hwe: float | None = None

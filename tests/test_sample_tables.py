@@ -12,7 +12,7 @@ from panels import Panel, lines_of, log_messages, needs_plink2, plink2
 from gwastool.errors import InputError
 from gwastool.io.cohort import load_cohort
 from gwastool.io.text import read_table
-from gwastool.settings import Filters, GenotypeSource, TraitSource
+from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
 
 N = 12
 IDS = [f"s{sample:02}" for sample in range(N)]
@@ -41,9 +41,12 @@ def load(panel, tmp_path, messages):
             if isinstance(content, str | bytes):
                 options[name] = tmp_path / name
                 options[name].write_bytes(content.encode() if isinstance(content, str) else content)
-            options[name] = options[name] and str(options[name])
+            path = options[name] and str(options[name])
+            options[name] = path if name == "kinship" else (path,) if path else ()
         source = GenotypeSource(bfile=panel.write_plink(tmp_path / "panel"))
-        return load_cohort(source, TraitSource.from_options(options), Filters.from_options(options))
+        return load_cohort(
+            source, *(kind.from_options(options) for kind in (TraitSource, TableOptions, Filters))
+        )
 
     return load_files
 
@@ -146,7 +149,7 @@ def test_ids_stay_text(load, panel):
 def test_numbers_that_equal_numeric_ids_are_not_ids(load, panel):
     panel.ids = [str(number) for number in range(1, N + 1)]
     rows = [[name, *row[1:]] for name, row in zip(panel.ids, BODY, strict=True)]
-    cohort = load(rows[::-1], covar=[[1, 1 + sample % 2] for sample in range(N)])
+    cohort = load([HEADER, *rows[::-1]], covar=[[1, 1 + sample % 2] for sample in range(N)])
     assert_array_equal(cohort.traits, VALUES)
     assert_array_equal(cohort.covariates, [[1] * N, [1, 2] * (N // 2)])
 
@@ -163,9 +166,9 @@ def test_id_column_settles_a_tie(load):
     rows = [["mother", "self", "y"], *zip(IDS[::-1], IDS, VALUES[0], strict=True)]
     with pytest.raises(InputError, match=r"'mother' and 'self' both match.*--id-column"):
         load(rows)
-    assert_array_equal(load(rows, id_column="SELF").traits, VALUES[:1])
+    assert_array_equal(load(rows, id_column=("SELF",)).traits, VALUES[:1])
     with pytest.raises(InputError, match="Did you mean 'self'"):
-        load(rows, id_column="slef")
+        load(rows, id_column=("slef",))
 
 
 def test_absent_samples_are_missing_and_counted(load, messages):
@@ -227,7 +230,7 @@ def test_zero_is_a_class_in_a_trait_file(load, messages):
     rows = [["id", "sick"], *zip(IDS, [0, 1, 2] * 4, strict=True)]
     assert_array_equal(load(rows).traits[0], [0, 1, 2] * 4)
     assert "4 of 0, 4 of 1, 4 of 2" in messages.text
-    assert "--missing 0" in messages.text
+    assert "--missing 'sick=0'" in messages.text
     assert_array_equal(load(rows, missing=("0",)).traits[0], [np.nan, 1, 2] * 4)
 
 
@@ -434,13 +437,12 @@ def test_headed_table(tmp_path):
         read_table(path, ["SNP", "CHR"])
 
 
-def load_real(folder, genotypes, **options):
-    def within(names):
-        return {
-            key: str(folder / name) if "." in name or key == "bfile" else name for key, name in names.items()
-        }
-
-    return load_cohort(GenotypeSource(**within(genotypes)), TraitSource(**within(options)), Filters())
+def load_real(folder, genotypes, duplicates="error", **files):
+    source = GenotypeSource(**{key: str(folder / name) for key, name in genotypes.items()})
+    paths = {
+        key: str(folder / name) if key == "kinship" else (str(folder / name),) for key, name in files.items()
+    }
+    return load_cohort(source, TraitSource(**paths), TableOptions(duplicates=duplicates), Filters())
 
 
 def cells_by_id(path, separator=None, column=0):
@@ -501,7 +503,7 @@ def test_percentages_on_one_scale_or_two(load):
 def test_measurements_that_are_mostly_one_word(load, panel):
     rows = [
         ["id", "low", "y"],
-        *([name, at / 7 if at < 15 else "ND", at] for at, name in enumerate(panel.ids)),
+        *([name, at / 7 if at < 15 else "ND", at / 2] for at, name in enumerate(panel.ids)),
     ]
     for options in ({"mpheno": 1}, {"pheno_name": ("y",), "covar": rows}):
         with pytest.raises(InputError, match="line 17, column low: 'ND'"):

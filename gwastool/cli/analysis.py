@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import Decorator, combine, invocation_with_genotypes, option
+from gwastool.cli.command import Decorator, combine, invocation_with_genotypes, option, refuse_idle
 from gwastool.cli.options import CountOr, Number, choice
 from gwastool.settings import Analysis, Invocation
 
@@ -25,9 +25,11 @@ class Shard(click.ParamType[tuple[int, int]]):
         return int(number), int(count)
 
 
-inputs = combine(
-    options.genotypes, options.traits, options.transform, options.model, options.filters(maf=0.01)
-)
+def inputs(testing: bool = True) -> Decorator:
+    return combine(
+        options.genotypes, options.traits, options.transform, options.model, options.filters(0.01, testing)
+    )
+
 
 screen_size = option(
     "Method",
@@ -124,6 +126,16 @@ def analysis_invocation() -> Invocation:
             raise click.UsageError(f"--{name} needs files. Give --out a prefix instead of -.")
     if given.get("loco") and given["kinship"]:
         raise click.UsageError("--loco computes a kinship for each chromosome, so it cannot use --kinship.")
+    if not given["covar"]:
+        refuse_idle(["covar_name", "factor", "numeric"], "without --covar")
+    if not given.get("genes"):
+        refuse_idle(["gene_window"], "without --genes")
+    if given.get("screen") == "none" and "tslrf" not in given.get("method", ()):
+        refuse_idle(["screen_size"], "with --screen none")
+    if given.get("select", "lars") != "lars":
+        refuse_idle(["screen_size"], f"with --select {given['select']}")
+    if given["out"] == "-":
+        refuse_idle(["scan"], "with --out -, which prints only the calls")
     if request.command != "crossval":
         given["scan"] = request.command == "lmm" or given["scan"] or given["plot"]
     return Invocation(request.command, given)

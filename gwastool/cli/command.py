@@ -1,10 +1,11 @@
 """A click command whose help groups its options and ends with an example."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from gwastool.settings import Invocation
 
@@ -26,6 +27,15 @@ def option_groups(context: click.Context) -> dict[str, list[tuple[str, str]]]:
 
 
 class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        # As from a shell variable that was never set.
+        for name, value in ctx.params.items():
+            if value == "" or (isinstance(value, tuple) and "" in value):
+                raise click.UsageError(
+                    f"--{name.replace('_', '-')} is empty. Give it a value, or leave it out.", ctx
+                )
+        return super().invoke(ctx)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, rows in option_groups(ctx).items():
             with formatter.section(title):
@@ -40,8 +50,34 @@ def command(example: str) -> Callable[[Callable[..., Any]], click.Command]:
     return click.command(cls=Command, epilog=example)
 
 
+def _only_value(context: click.Context, parameter: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(distinct := list(dict.fromkeys(values))) > 1:
+        raise click.UsageError(
+            f"{parameter.opts[0]} is given twice, as {distinct[0]} and {distinct[1]}. Keep one."
+        )
+    return next(iter(distinct), None)
+
+
 def option(group: str, *names: str, **attributes: Any) -> Decorator:
+    """click would keep only the last of a repeated option, so each is collected and then checked."""
+    if not attributes.get("multiple") and not attributes.get("is_flag"):
+        callback = attributes.pop("callback", lambda _context, _parameter, value: value)
+        if (default := attributes.pop("default", None)) is not None:
+            attributes["default"] = (default,)
+        attributes["multiple"] = True
+        attributes["callback"] = lambda *where: callback(*where[:2], _only_value(*where))
     return click.option(*names, cls=Option, group=group, show_default=True, **attributes)
+
+
+def given_options() -> set[str]:
+    context = click.get_current_context()
+    return {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+
+
+def refuse_idle(names: Iterable[str], because: str) -> None:
+    """Options that would have no effect are a mistake, if the user gave them."""
+    for name in sorted(given_options().intersection(names)):
+        raise click.UsageError(f"--{name.replace('_', '-')} has no effect {because}. Leave it out.")
 
 
 def combine(*decorators: Decorator) -> Decorator:

@@ -3,9 +3,15 @@ from typing import Any
 import click
 
 from gwastool.cli import analysis, options
-from gwastool.cli.command import command, option
+from gwastool.cli.command import command, option, refuse_idle
 
 METHODS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
+_METHODS_THAT_TAKE = {
+    "screen": {"mblasso"},
+    "screen_size": {"mblasso", "tslrf"},
+    "trees": {"tslrf", "tsrf", "rf"},
+    "mtry": {"tslrf", "tsrf", "rf"},
+}
 
 
 def _methods(context: click.Context, parameter: click.Parameter, given: Any) -> tuple[str, ...]:
@@ -16,7 +22,7 @@ def _methods(context: click.Context, parameter: click.Parameter, given: Any) -> 
 
 
 @command(example="gwastool crossval --bfile panel --pheno traits.tsv --method tslrf,lmm --out accuracy")
-@analysis.inputs
+@analysis.inputs(testing=False)
 @option(
     "Method",
     "--method",
@@ -31,12 +37,15 @@ def _methods(context: click.Context, parameter: click.Parameter, given: Any) -> 
 @analysis.forest
 @options.out
 @analysis.running
-def crossval(**_: Any) -> None:
+def crossval(**values: Any) -> None:
     """Prediction accuracy by ten-fold cross-validation.
 
     Repeats every step that sees the trait inside each fold. Writes MAE, MAPE and r to
     PREFIX.crossval.tsv, and each sample's prediction to PREFIX.predictions.tsv.
     """
+    for name, methods in _METHODS_THAT_TAKE.items():
+        if not methods.intersection(values["method"]):
+            refuse_idle([name], f"unless --method has {' or '.join(sorted(methods))}")
     request = analysis.analysis_invocation()
     from gwastool.run.crossval import run_crossval
 

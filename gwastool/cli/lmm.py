@@ -5,7 +5,7 @@ from gwastool.cli.command import command, option
 
 
 @command(example="gwastool lmm --bfile panel --pheno traits.tsv --exact --out - | awk 'NR == 1 || $12 > 5'")
-@analysis.inputs
+@analysis.inputs()
 @option("Method", "--exact", is_flag=True, help="Refit the variance ratio for each SNP, as GEMMA does.")
 @option("Method", "--loco", is_flag=True, help="Leave the tested chromosome out of the kinship.")
 @analysis.significance

@@ -7,7 +7,7 @@ from gwastool.settings import Analysis
 
 
 @command(example="gwastool mblasso --bfile panel --pheno traits.tsv --genes genes.gff3 --out results")
-@analysis.inputs
+@analysis.inputs()
 @analysis.screen
 @analysis.screen_size
 @analysis.rule

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gwastool.cli.command import Decorator, combine, option
-from gwastool.settings import Analysis, TraitSource
+from gwastool.settings import Analysis, TableOptions, TraitSource
 
 
 class Names(click.ParamType[tuple[str, ...]]):
@@ -17,7 +17,7 @@ class Names(click.ParamType[tuple[str, ...]]):
     ) -> tuple[str, ...]:
         if isinstance(value, tuple):
             return value
-        return tuple(name.strip() for name in value.split(",") if name.strip())
+        return tuple(name.strip() for name in value.split(",") if name.strip()) or ("",)
 
 
 class CountOr(click.ParamType[int | str]):
@@ -52,12 +52,19 @@ def choice(*words: str) -> click.Choice[str]:
 
 
 def names_option(group: str, name: str, help: str) -> Decorator:
-    return option(group, name, type=Names(), callback=lambda _c, _p, value: value or (), help=help)
+    """Repeats add up."""
+    return option(
+        group, name, type=Names(), multiple=True, callback=lambda _c, _p, lists: sum(lists, ()), help=help
+    )
 
 
-def file_option(group: str, name: str, help: str, required: bool = False) -> Decorator:
+def file_option(group: str, name: str, help: str, **attributes: bool) -> Decorator:
     """Readers report a missing file, as bad input rather than wrong usage."""
-    return option(group, name, type=click.Path(readable=False), metavar="FILE", required=required, help=help)
+    return option(group, name, type=click.Path(readable=False), metavar="FILE", help=help, **attributes)
+
+
+def files_option(group: str, name: str, help: str) -> Decorator:
+    return file_option(group, name, f"{help} May be repeated.", multiple=True)
 
 
 FRACTION = Number(0, 1)
@@ -72,19 +79,24 @@ genotypes = combine(
 )
 
 traits = combine(
-    file_option("Traits", "--pheno", "Table of traits. Without it, the traits of the .fam."),
-    names_option("Traits", "--pheno-name", "Traits to use. Without it, every numeric column."),
+    files_option("Traits", "--pheno", "Table of traits; without one, those of the .fam."),
+    names_option("Traits", "--pheno-name", "Traits to use. Without it, every column of measurements."),
     option("Traits", "--mpheno", type=POSITIVE, metavar="K", help="Use the Kth trait alone."),
-    option("Traits", "--id-column", metavar="NAME", help="Column of sample IDs, if several could be."),
     option(
         "Traits",
         "--duplicates",
         type=choice("error", "mean"),
-        default=TraitSource.duplicates,
+        default=TableOptions.duplicates,
         help="What to do with a sample that has several rows.",
     ),
     names_option(
-        "Traits", "--missing", "Numbers that mean missing, in place of -9, -99, -999 and -9999; NA for none."
+        "Traits",
+        "--missing",
+        "Words that mean missing, or numbers in place of -9, -999 and the like; NA for no number. "
+        "COLUMN=CODE replaces all the usual codes in one column, so that with region= even NA is a level.",
+    ),
+    option(
+        "Traits", "--decimal", type=choice("point", "comma"), help="The tables' decimal mark, if in doubt."
     ),
 )
 
@@ -104,8 +116,12 @@ ancestries = option(
 )
 
 model = combine(
-    file_option("Model", "--covar", "Table of covariates. Text columns are dummy-coded."),
+    files_option("Model", "--covar", "Table of covariates."),
     names_option("Model", "--covar-name", "Covariates to use. Without it, all."),
+    names_option(
+        "Model", "--factor", "Covariates that name groups. Text does, and whole numbers that fit better so."
+    ),
+    names_option("Model", "--numeric", "Covariates that are amounts, with one slope."),
     option(
         "Model",
         "--pcs",
@@ -121,16 +137,25 @@ model = combine(
 )
 
 
-def filters(maf: float | None) -> Decorator:
+def filters(maf: float | None, testing: bool = False) -> Decorator:
     def share(name: str, help: str) -> Decorator:
         return option("Filters", name, type=FRACTION, metavar="X", help=help)
 
+    verb, rest = ("Test only", " The kinship still uses the others.") if testing else ("Keep", "")
     return combine(
-        names_option("Filters", "--chr", "Keep these chromosomes, such as 1-5,X."),
-        file_option("Filters", "--extract", "Keep the SNPs listed."),
-        file_option("Filters", "--exclude", "Drop the SNPs listed."),
-        file_option("Filters", "--keep", "Keep the samples listed."),
-        file_option("Filters", "--remove", "Drop the samples listed."),
+        names_option("Filters", "--chr", f"{verb} these chromosomes, such as 1-5,X.{rest}"),
+        files_option("Filters", "--extract", f"{verb} the SNPs listed.{rest}"),
+        files_option("Filters", "--exclude", "Drop the SNPs listed."),
+        files_option("Filters", "--keep", "Keep the samples listed."),
+        files_option("Filters", "--remove", "Drop the samples listed."),
+        option(
+            "Filters",
+            "--id-column",
+            multiple=True,
+            metavar="[FILE=]NAME",
+            help="Name or number of the column of sample IDs in a table or list, if in doubt; none if its "
+            "rows follow the genotypes. May be repeated.",
+        ),
         share("--mind", "Drop samples with more than this share of calls missing."),
         share("--geno", "Drop SNPs with more than this share of calls missing."),
         share("--hwe", "Drop SNPs whose exact Hardy-Weinberg P is lower."),

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation_with_genotypes, option
+from gwastool.cli.command import command, invocation_with_genotypes, option, refuse_idle
 
 
 def _pruning(
@@ -45,8 +45,8 @@ def qc(**values: Any) -> None:
     Writes PREFIX.bed, .bim and .fam. PREFIX.variants.tsv and .samples.tsv give the statistics of every SNP
     and sample, and why each was removed. With --pheno, PREFIX.phenotypes.tsv summarises the traits.
     """
-    if not values["pheno"] and (values["pheno_name"] or values["mpheno"]):
-        raise click.UsageError("qc summarises the traits of --pheno alone. Name that file.")
+    if not values["pheno"]:
+        refuse_idle(["pheno_name", "mpheno", "duplicates", "missing", "decimal"], "without --pheno")
     if values["plot"] and values["out"] == "-":
         raise click.UsageError("--plot needs files. Give --out a prefix.")
     request = invocation_with_genotypes()

@@ -3,10 +3,9 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from gwastool.cli import options
-from gwastool.cli.command import Decorator, combine, command, invocation, option
+from gwastool.cli.command import Decorator, combine, command, given_options, invocation, option
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
 from gwastool.simulation_settings import Architecture, Population
 
@@ -133,9 +132,7 @@ def simulate(**values: Any) -> None:
     Writes the traits to PREFIX.pheno.tsv and their QTNs to PREFIX.truth.tsv, which `evaluate` reads.
     With --samples and --snps it first makes PREFIX.bed, .bim and .fam.
     """
-    context = click.get_current_context()
-    given = {name for name in values if context.get_parameter_source(name) != ParameterSource.DEFAULT}
-    _check_usage(given, Architecture.from_options(values))
+    _check_usage(given_options(), Architecture.from_options(values))
     if values["samples"] and values["out"] == "-":
         raise click.UsageError("New genotypes need files. Give --out a prefix.")
     request = invocation()

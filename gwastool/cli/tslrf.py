@@ -7,7 +7,7 @@ from gwastool.settings import Analysis
 
 
 @command(example="gwastool tslrf --vcf panel.vcf.gz --pheno traits.csv --pheno-name height --out results")
-@analysis.inputs
+@analysis.inputs()
 @option(
     "Method",
     "--select",

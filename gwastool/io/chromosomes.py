@@ -1,6 +1,7 @@
 """Chromosome names, which stay text: no karyotype is assumed."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -9,12 +10,21 @@ from gwastool.core.arrays import Ints
 
 _PREFIX = re.compile(r"^(chromosome|chrom|chr)[_ .-]?(?=.)")
 _NUMBER = re.compile(r"([0-9]+)")
+_PLINK_CODES = {"X": "23", "Y": "24", "XY": "25", "MT": "26", "M": "26"}
 
 
 def canonical(name: str) -> str:
     """One spelling for `1`, `chr1` and `Chr01`."""
     bare = _PREFIX.sub("", name.strip().lower())
     return _NUMBER.sub(lambda digits: digits[0].lstrip("0") or "0", bare).upper()
+
+
+def plink_codes(names: Iterable[str]) -> dict[str, str]:
+    """PLINK's numbers for X, Y, XY and MT, unless these chromosomes use those numbers for others."""
+    present = set(map(canonical, names))
+    highest = max((int(name) for name in present if name.isdecimal()), default=0)
+    own_numbers = highest > 26 or (highest > 22 and not present.isdisjoint(_PLINK_CODES))
+    return {} if own_numbers else _PLINK_CODES
 
 
 def natural_key(name: str) -> tuple[tuple[str, int, str], ...]:

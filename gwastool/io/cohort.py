@@ -11,10 +11,11 @@ from gwastool.errors import InputError
 from gwastool.io.filters import SAMPLE_REASONS, SNP_REASONS, filter_files, log_removals, select
 from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
 from gwastool.io.kinship import kinship_files, read_kinship
-from gwastool.io.sample_ids import SampleIndex
+from gwastool.io.tables.covariates import Covariate, read_covariates
+from gwastool.io.tables.reader import TableReader
+from gwastool.io.tables.traits import read_traits
 from gwastool.io.text import count_of, require_file, some_of
-from gwastool.io.traits import Covariates, Variables, read_covariates, read_traits
-from gwastool.settings import Filters, GenotypeSource, TraitSource
+from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
 
 log = logging.getLogger("gwastool")
 
@@ -23,18 +24,19 @@ log = logging.getLogger("gwastool")
 class Cohort:
     genotypes: Genotypes
     snps: Ints  # ascending rows of the genotypes
+    tested: Ints  # those of them that --chr and --extract choose
     samples: Ints
     trait_names: list[str]
     traits: Floats  # (T, len(samples)), NaN where missing
     covariate_names: list[str]
     covariates: Floats  # (c, len(samples)), dummy-coded, without an intercept
+    possible_factors: list[int]  # the covariates whose numbers may be labels
     kinship: Floats | None
 
 
 def _table_files(trait_source: TraitSource, filters: Filters) -> list[Path]:
-    tables = [Path(name) for name in (trait_source.pheno, trait_source.covar) if name]
     kinship = kinship_files(trait_source.kinship) if trait_source.kinship else []
-    return [*tables, *kinship, *filter_files(filters)]
+    return [*map(Path, (*trait_source.pheno, *trait_source.covar)), *kinship, *filter_files(filters)]
 
 
 def input_files(source: GenotypeSource, trait_source: TraitSource, filters: Filters) -> list[Path]:
@@ -47,13 +49,6 @@ def require_tables(trait_source: TraitSource, filters: Filters) -> None:
         require_file(path)
 
 
-def log_overlap(path: str | Path, traits: Variables, samples: Ints) -> None:
-    listed = int(traits.listed[samples].sum())
-    extra = f"; {count_of(traits.unmatched, 'row')} without genotypes" if traits.unmatched else ""
-    sizes = count_of(len(traits.names), "trait"), f"{listed:,} of {count_of(len(samples), 'sample')}"
-    log.info("Read %s for %s from %s%s", *sizes, path, extra)
-
-
 def _narrowed(samples: Ints, kept: Ints, cause: str, genotypes: Genotypes) -> Ints:
     if not len(kept):
         raise InputError(f"No sample is left: all are {cause}. Fill in or leave out what is missing.")
@@ -63,64 +58,83 @@ def _narrowed(samples: Ints, kept: Ints, cause: str, genotypes: Genotypes) -> In
     return kept
 
 
-def _complete(path: str, covariates: Covariates, samples: Ints) -> Ints:
+def _complete(covariates: list[Covariate], samples: Ints, genotypes: Genotypes) -> Ints:
     """The samples that have every covariate."""
-    present = dict(zip(covariates.numeric.names, np.isfinite(covariates.numeric.values), strict=True))
-    for name, levels in covariates.factors.items():
-        present[name] = np.array([level is not None for level in levels])
-    for name, has_value in present.items():
-        if not has_value[samples].any():
-            raise InputError(f"{path}: column {name} has no values. Leave it out with --covar-name.")
-    complete: Ints = samples[np.all(list(present.values()), axis=0)[samples]]
-    return complete
+    for one in covariates:
+        if np.isnan(one.values[samples]).all():
+            raise InputError(f"{one.path}: column {one.name} has no values. Leave it out with --covar-name.")
+        cause = f"with a gap in column {one.name} of {one.path}"
+        samples = _narrowed(samples, samples[np.isfinite(one.values[samples])], cause, genotypes)
+    return samples
 
 
-def _design(path: str, covariates: Covariates, samples: Ints) -> tuple[list[str], Floats]:
-    names, rows = list(covariates.numeric.names), [covariates.numeric.values[:, samples]]
-    for name, all_levels in covariates.factors.items():
-        levels, codes = np.unique([str(all_levels[sample]) for sample in samples], return_inverse=True)
-        if len(levels) > max(0.5 * len(samples), 2):
-            raise InputError(
-                f"{path}: column {name} is text with {len(levels)} different values, such as "
-                f"{some_of(levels.tolist(), 2)}: too many for a covariate. Leave it out with --covar-name."
+def _dummy_coded(covariates: list[Covariate], samples: Ints) -> tuple[list[str], Floats, list[int]]:
+    amounts = [one for one in covariates if one.levels is None]
+    names, rows = [one.name for one in amounts], [one.values[samples] for one in amounts]
+    for factor in covariates:
+        if factor.levels is not None:
+            codes = np.unique(factor.values[samples])
+            levels = [factor.levels[int(code)] for code in codes]
+            if len(levels) > max(0.5 * len(samples), 2):
+                raise InputError(
+                    f"{factor.path}: column {factor.name} has {len(levels)} different values, such as "
+                    f"{some_of(levels, 2)}: too many for a factor. Leave it out with --covar-name."
+                )
+            log.info(
+                "Covariate %s is a factor with %s: %s",
+                factor.name,
+                count_of(len(levels), "level"),
+                some_of(levels, 8),
             )
-        log.info("Covariate %s has %s; %s is the baseline", name, count_of(len(levels), "level"), levels[0])
-        names += [f"{name}={level}" for level in levels[1:]]
-        rows.append(codes == np.arange(1, len(levels))[:, None])
-    return names, np.concatenate(rows, dtype=np.float64)
+            names += [f"{factor.name}={level}" for level in levels[1:]]
+            rows += [(factor.values[samples] == code).astype(float) for code in codes[1:]]
+    possible_factors = [row for row, one in enumerate(amounts) if one.may_be_factor]
+    return names, np.array(rows).reshape(len(rows), len(samples)), possible_factors
 
 
-def load_cohort(source: GenotypeSource, trait_source: TraitSource, filters: Filters) -> Cohort:
+def load_cohort(
+    source: GenotypeSource,
+    trait_source: TraitSource,
+    options: TableOptions,
+    filters: Filters,
+    testing: bool = True,
+) -> Cohort:
+    """With `testing`, --chr and --extract choose the SNPs to test. Otherwise they remove the others."""
     require_tables(trait_source, filters)
-    if trait_source.covar_name and not trait_source.covar:
-        raise InputError("--covar-name chooses columns of a file. Name the file with --covar.")
     genotypes = read_genotypes(source)
-    selection = select(genotypes, filters)
+    reader = TableReader(genotypes.samples, options)
+    selection = select(genotypes, filters, reader, testing)
     log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
     log_removals(selection.snp_reasons, SNP_REASONS, "SNP")
-    samples, samples_path = selection.samples, genotype_files(source)[-1]
-    traits = read_traits(trait_source, genotypes.samples, samples_path, samples)
-    log_overlap(trait_source.pheno or samples_path, traits, samples)
+    samples = selection.samples
+    traits = read_traits(trait_source, reader, genotype_files(source)[-1], samples)
 
-    covariates = kinship = None
-    if covar := trait_source.covar:
-        covariates = read_covariates(Path(covar), trait_source, genotypes.samples)
-        samples = _narrowed(
-            samples, samples[covariates.numeric.listed[samples]], f"absent from {covar}", genotypes
+    covariates: list[Covariate] = []
+    kinship = None
+    if trait_source.covar:
+        covariates, listed = read_covariates(trait_source, reader, samples)
+        absent = f"absent from {' and '.join(trait_source.covar)}"
+        samples = _complete(
+            covariates, _narrowed(samples, samples[listed[samples]], absent, genotypes), genotypes
         )
-        samples = _narrowed(
-            samples, _complete(covar, covariates, samples), f"with a gap in {covar}", genotypes
-        )
+    reader.finish()
     if trait_source.kinship:
-        found = read_kinship(trait_source.kinship, SampleIndex(genotypes.samples), samples)
+        found = read_kinship(trait_source.kinship, reader.index, samples)
         samples = _narrowed(samples, found.samples, f"absent from {trait_source.kinship}", genotypes)
         kinship = found.matrix
-    names, design = (
-        _design(covar, covariates, samples) if covar and covariates else ([], np.zeros((0, len(samples))))
-    )
+    names, design, possible_factors = _dummy_coded(covariates, samples)
     if names:
         log.debug("Covariates: %s", ", ".join(names))
     values = traits.values if len(samples) == len(genotypes.samples) else traits.values.take(samples, axis=1)
     return Cohort(
-        genotypes, selection.snps, samples, traits.names, np.ascontiguousarray(values), names, design, kinship
+        genotypes,
+        selection.snps,
+        selection.tested,
+        samples,
+        traits.names,
+        np.ascontiguousarray(values),
+        names,
+        design,
+        possible_factors,
+        kinship,
     )

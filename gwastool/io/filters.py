@@ -1,7 +1,7 @@
 """The filters of `qc` and of the association commands, with PLINK's meanings and in PLINK's order."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.core.packed import HET, HOM_A1, HOM_A2, MISSING, Panel, count_genotypes
 from gwastool.core.qc import count_by_sample, hardy_weinberg, minor_alleles
 from gwastool.errors import InputError
-from gwastool.io.chromosomes import canonical, natural_key
+from gwastool.io.chromosomes import canonical, natural_key, plink_codes
 from gwastool.io.dataset import Genotypes
-from gwastool.io.sample_ids import SampleIndex
-from gwastool.io.sample_table import read_sample_list
+from gwastool.io.tables.reader import TableReader
 from gwastool.io.text import TextFile, count_of, some_of
 from gwastool.settings import Filters
 
@@ -47,13 +46,14 @@ _SLACK = 2.0**-44
 class Selection:
     samples: Ints  # ascending rows
     snps: Ints
+    tested: Ints  # all of `snps`, or those that --chr and --extract choose for testing
     sample_reasons: Bytes  # for every sample of the file, an index into SAMPLE_REASONS
     snp_reasons: Bytes  # for every SNP of the file, an index into SNP_REASONS
     sample_counts: Ints | None  # `count_by_sample` over `snps`, if --mind needed it
 
 
 def filter_files(filters: Filters) -> list[Path]:
-    return [Path(name) for name in (filters.extract, filters.exclude, filters.keep, filters.remove) if name]
+    return [Path(name) for name in (*filters.extract, *filters.exclude, *filters.keep, *filters.remove)]
 
 
 def tally(reasons: Bytes, names: Sequence[str]) -> dict[str, int]:
@@ -68,7 +68,7 @@ def describe(removed: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {phrases.get(name, f'by --{name}')}" for name, count in removed.items())
 
 
-def _first_reasons(count: int, failures: Iterator[tuple[str, Bools]], names: Sequence[str]) -> Bytes:
+def _first_reasons(count: int, failures: Iterable[tuple[str, Bools]], names: Sequence[str]) -> Bytes:
     reasons = np.zeros(count, np.uint8)
     for name, failed in failures:
         reasons[failed & (reasons == KEPT)] = names.index(name)
@@ -76,18 +76,23 @@ def _first_reasons(count: int, failures: Iterator[tuple[str, Bools]], names: Seq
 
 
 def _on_chromosomes(column: pl.Series, wanted: Sequence[str]) -> Bools:
-    present = {name: canonical(name) for name in column.unique()}
+    codes = plink_codes(column.unique())
+
+    def coded(name: str) -> str:
+        return codes.get(canonical(name), canonical(name))
+
+    present = {name: coded(name) for name in column.unique()}
     kept: set[str] = set()
     for item in wanted:
-        names = {name for name, plain in present.items() if plain == canonical(item)}
-        if not names and len(ends := item.split("-")) == 2:
+        names = {name for name, plain in present.items() if plain == coded(item)}
+        if not names and len(ends := list(map(coded, item.split("-")))) == 2:
             low, high = map(natural_key, ends)
             # 1-5 means numbered chromosomes, and 1A-3B a stretch of the natural order.
-            numbered = all(canonical(end).isdecimal() for end in ends)
+            numbered = all(end.isdecimal() for end in ends)
             names = {
                 name
                 for name, plain in present.items()
-                if low <= natural_key(name) <= high and (plain.isdecimal() or not numbered)
+                if low <= natural_key(plain) <= high and (plain.isdecimal() or not numbered)
             }
         if not names:
             listing = some_of(sorted(present, key=natural_key), 12)
@@ -96,38 +101,44 @@ def _on_chromosomes(column: pl.Series, wanted: Sequence[str]) -> Bools:
     return column.is_in(list(kept)).to_numpy()
 
 
-def _listed_snps(path: Path, names: pl.Series) -> Bools:
-    """As in PLINK, every word of the file is a name."""
-    lines = pl.Series([line for _, line in TextFile(path).lines()], dtype=pl.String)
-    words = [lines.str.extract_all(word).explode() for word in (r"\S+", r'[^\s,;|"]+')]
-    listed = names.is_in(pl.concat(words).drop_nulls().implode()).to_numpy()
-    if len(lines) and not listed.any():
-        log.warning("%s names no SNP of the genotypes, which have %s", path, some_of(names.head(5)))
+def _listed_snps(paths: Sequence[str], names: pl.Series) -> Bools:
+    """As in PLINK, every word of a file is a name."""
+    listed = np.zeros(len(names), np.bool_)
+    for path in paths:
+        lines = pl.Series([line for _, line in TextFile(Path(path)).lines()], dtype=pl.String)
+        words = [lines.str.extract_all(word).explode() for word in (r"\S+", r'[^\s,;|"]+')]
+        own = names.is_in(pl.concat([*words, lines.str.strip_chars()]).drop_nulls().implode()).to_numpy()
+        if len(lines) and not own.any():
+            log.warning("%s names no SNP of the genotypes, which have %s", path, some_of(names.head(5)))
+        else:
+            log.info(
+                "%s names %s of the genotypes in %s",
+                path,
+                count_of(int(own.sum()), "SNP"),
+                count_of(len(lines), "line"),
+            )
+        listed |= own
     return listed
 
 
-def _listed_snp_failures(variants: pl.DataFrame, filters: Filters) -> Iterator[tuple[str, Bools]]:
-    yield "negative-position", (variants["BP"] < 0).to_numpy()
+def _unchosen_snps(variants: pl.DataFrame, filters: Filters) -> Iterator[tuple[str, Bools]]:
     if filters.chr:
         yield "chr", ~_on_chromosomes(variants["CHR"], filters.chr)
     if filters.extract:
-        yield "extract", ~_listed_snps(Path(filters.extract), variants["SNP"])
-    if filters.exclude:
-        yield "exclude", _listed_snps(Path(filters.exclude), variants["SNP"])
+        yield "extract", ~_listed_snps(filters.extract, variants["SNP"])
 
 
 def _sample_failures(
-    genotypes: Genotypes, missing: Floats | None, filters: Filters
+    reader: TableReader, missing: Floats | None, filters: Filters
 ) -> Iterator[tuple[str, Bools]]:
-    rows = np.arange(len(genotypes.samples))
+    def listed(paths: Sequence[str], must_match: bool) -> Bools:
+        rows = [reader.listed_samples(Path(path), must_match) for path in paths]
+        return np.isin(np.arange(len(reader.index)), np.concatenate(rows))
+
     if filters.keep:
-        yield (
-            "keep",
-            ~np.isin(rows, read_sample_list(Path(filters.keep), SampleIndex(genotypes.samples), True)),
-        )
+        yield "keep", ~listed(filters.keep, True)
     if filters.remove:
-        listed = read_sample_list(Path(filters.remove), SampleIndex(genotypes.samples), False)
-        yield "remove", np.isin(rows, listed)
+        yield "remove", listed(filters.remove, False)
     if filters.mind is not None and missing is not None:
         yield "mind", missing > filters.mind * (1 + _SLACK)
 
@@ -145,16 +156,26 @@ def log_removals(reasons: Bytes, names: Sequence[str], noun: str) -> None:
         log.info("Removed %s: %s", count_of(sum(removed.values()), noun), describe(removed))
 
 
-def select(genotypes: Genotypes, filters: Filters) -> Selection:
-    """Apply the filters that come before any SNP's genotypes are counted. `log_removals` reports them."""
+def select(genotypes: Genotypes, filters: Filters, reader: TableReader, testing: bool = False) -> Selection:
+    """Apply the filters that come before any SNP's genotypes are counted. `log_removals` reports them.
+
+    With `testing`, --chr and --extract remove no SNP, and choose those to test.
+    """
     variants = genotypes.variants
-    snp_reasons = _first_reasons(len(variants), _listed_snp_failures(variants, filters), SNP_REASONS)
-    snps = survivors(snp_reasons, SNP_REASONS, "SNP")
+    unchosen = list(_unchosen_snps(variants, filters))
+    unplaced = [("negative-position", (variants["BP"] < 0).to_numpy())]
+    excluded = [("exclude", _listed_snps(filters.exclude, variants["SNP"]))] if filters.exclude else []
+    snp_reasons = _first_reasons(len(variants), [*unplaced, *unchosen, *excluded], SNP_REASONS)
+    snps = tested = survivors(snp_reasons, SNP_REASONS, "SNP")
+    if testing and unchosen:
+        snp_reasons = _first_reasons(len(variants), [*unplaced, *excluded], SNP_REASONS)
+        snps = np.flatnonzero(snp_reasons == KEPT)
+        log.info("Testing %s of %s; the kinship uses all", f"{len(tested):,}", count_of(len(snps), "SNP"))
     counts = None if filters.mind is None else count_by_sample(genotypes.packed, snps, len(genotypes.samples))
-    failures = _sample_failures(genotypes, None if counts is None else counts[0] / len(snps), filters)
+    failures = _sample_failures(reader, None if counts is None else counts[0] / len(snps), filters)
     sample_reasons = _first_reasons(len(genotypes.samples), failures, SAMPLE_REASONS)
     samples = survivors(sample_reasons, SAMPLE_REASONS, "sample")
-    return Selection(samples, snps, sample_reasons, snp_reasons, counts)
+    return Selection(samples, snps, tested, sample_reasons, snp_reasons, counts)
 
 
 def _count_failures(counts: Ints, filters: Filters, hwe_p: Floats | None) -> Iterator[tuple[str, Bools]]:

@@ -11,15 +11,19 @@ import polars as pl
 
 from gwastool.core.arrays import Bools, Floats, Ints
 
-DecimalMark = Literal[".", ",", "unknown", "mixed"]
+# With no number to show the mark, 1.234 is a decimal; 1,234 is one among semicolons, and doubtful elsewhere.
+DecimalMark = Literal[".", ",", "unknown", "semicolons", "mixed"]
 LARGEST_WHOLE = 2**53
-MISSING_WORDS = frozenset(["", ".", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"])
+MISSING_WORDS = frozenset(
+    ["", ".", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"]
+)
 
 # 1,234 and 1.234 are either a little over one or over a thousand; the file's other numbers decide.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACED = r"^[+-]?\d{1,3}([ '\u2019\u00a0\u202f\u2009]\d{3})+([.,]\d*)?$"
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
+_A_FEW_THOUSAND, _HUNDREDS = r"^[+-]?[1-9]\.\d{3}$", r"^[+-]?[1-8]\d\d$"
 _DECIMAL = r"^[+-]?\d*{}\d+([eE][+-]?\d+)?$"
 
 
@@ -30,10 +34,10 @@ class Numbers:
     unreadable: Bools  # words, infinities, and numbers that could be read in two ways
 
     @staticmethod
-    def complaint(cell: str) -> str:
+    def complaint(cell: str, remedy: str = "Save the file with decimal points and no digit groups.") -> str:
         if re.match(_EITHER, cell):
             readings = f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
-            return f"{cell!r} could be {readings}. Save the file with decimal points and no digit groups."
+            return f"{cell!r} could be {readings}. {remedy}"
         return f"{cell[:40]!r} is not a finite number. Correct it, or write NA if it is missing."
 
 
@@ -62,16 +66,25 @@ class DecimalMarks:
     by_column: Mapping[int, DecimalMark] = field(default_factory=dict)
 
     @classmethod
-    def found_in(cls, blocks: Iterable[tuple[pl.Series, Ints]], otherwise: DecimalMark = "unknown") -> Self:
+    def found_in(cls, blocks: Iterable[tuple[pl.Series, Ints]], semicolons: bool = False) -> Self:
         """Each block is some cells, and the column of each."""
-        commas, points = Counter[int](), Counter[int]()
+        commas, points, thousands, hundreds = (Counter[int]() for _ in range(4))
         for cells, columns in blocks:
-            for votes, voting in zip((commas, points), _evidence(cells), strict=True):
+            sizes = (cells.str.contains(pattern).to_numpy() for pattern in (_A_FEW_THOUSAND, _HUNDREDS))
+            for votes, voting in zip(
+                (commas, points, thousands, hundreds), (*_evidence(cells), *sizes), strict=True
+            ):
                 votes.update(columns[voting].tolist())
         by_column: dict[int, DecimalMark] = dict.fromkeys(commas - points, ",")
         by_column |= dict.fromkeys(points - commas, ".")
-        marks = set(by_column.values()) or {otherwise}
-        return cls(marks.pop(), {}) if len(marks) == 1 else cls("mixed", by_column)
+        marks = set(by_column.values())
+        usual: DecimalMark = (
+            "mixed" if len(marks) > 1 else next(iter(marks), "semicolons" if semicolons else "unknown")
+        )
+        # 1.354 beside 508 is more likely over a thousand than a little over one.
+        grouped = (thousands & hundreds).keys() - by_column.keys() if usual != "," else set()
+        by_column = by_column if usual == "mixed" else {}
+        return cls(usual, by_column | dict.fromkeys(grouped, "," if usual == "semicolons" else "mixed"))
 
     def parse(self, cells: pl.Series, columns: Sequence[int] = (-1,)) -> Numbers:
         """The cells run through `columns` in turn, row after row."""

@@ -1,6 +1,7 @@
 """The one place where users' text files are opened, decoded and split into rows."""
 
 import contextlib
+import copy
 import csv
 import difflib
 import functools
@@ -19,8 +20,9 @@ import charset_normalizer
 import numpy as np
 import polars as pl
 
+from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
-from gwastool.io.numbers import DecimalMarks, Numbers
+from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
@@ -101,10 +103,15 @@ def encoding_of(path: Path, start: bytes) -> str:
     matches = charset_normalizer.from_bytes(
         start, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    encodings = [encoding for match in matches for encoding in match.could_be_from_charset]
-    if not encodings:
+    chaos = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
+    if not chaos:
         raise InputError(f"{path} is not a text file. Save it as tab-separated text in UTF-8.")
-    return "utf-8-sig" if "utf_8" in encodings else encodings[0]
+    # On a tie the library would read Höhe as Chinese.
+    return (
+        "utf-8-sig"
+        if "utf_8" in chaos
+        else min(filter(chaos.__contains__, _ENCODINGS), key=chaos.__getitem__)
+    )
 
 
 def _sniff(line: str) -> str | None:
@@ -140,21 +147,32 @@ def filled_width(cells: Sequence[str]) -> int:
 class TextFile:
     """Rows of cells, read afresh on each pass so that a large file is never held whole."""
 
-    def __init__(self, path: Path) -> None:
-        require_file(path)
-        self.path = path
-        self._piped = None if path.is_file() else path.read_bytes()
+    def __init__(self, path: Path, content: bytes | None = None, mark: DecimalMark | None = None) -> None:
+        """`content` stands for the file's. `mark` is the decimal mark, if the user gave it."""
+        if content is None:
+            require_file(path)
+        self.path, self.given_mark = path, mark
+        self._piped = path.read_bytes() if content is None and not path.is_file() else content
         with self._open() as stream:
-            start = stream.read(_ENCODING_SAMPLE_BYTES)
-        whole = len(start) < _ENCODING_SAMPLE_BYTES
-        self._encoding = encoding_of(path, start if whole else start.rpartition(b"\n")[0] or start)
-        lines, size = [], 0
+            start = stream.read(_ENCODING_SAMPLE_BYTES) + stream.readline()
+            # Plain ASCII says nothing of the encoding, so the sample is the first part that has more.
+            parts = itertools.chain(
+                [start], iter(lambda: stream.read(_ENCODING_SAMPLE_BYTES) + stream.readline(), b"")
+            )
+            self._encoding = encoding_of(path, next((part for part in parts if not part.isascii()), start))
+        self._head_lines, size = [], 0
         for number, line in itertools.islice(self.lines(), _HEAD_ROWS):
-            lines.append((number, line))
-            if (size := size + len(line)) > _HEAD_CHARACTERS and len(lines) >= 8:
+            self._head_lines.append((number, line))
+            if (size := size + len(line)) > _HEAD_CHARACTERS and len(self._head_lines) >= 8:
                 break
-        self.separator = self._separator([line for _, line in lines])
-        self.head = list(self._split(lines))
+        self.separator = self._separator([line for _, line in self._head_lines])
+        self.head = list(self._split(self._head_lines))
+
+    def split_by(self, separator: str | None, mark: DecimalMark | None = None) -> "TextFile":
+        file = copy.copy(self)
+        file.separator, file.given_mark = separator, mark or self.given_mark
+        file.head = list(file._split(self._head_lines))
+        return file
 
     def _open(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         if self._piped is None:
@@ -237,19 +255,26 @@ class TextFile:
         return Row(row.line, row.cells[:width])
 
     @functools.cached_property
-    def _decimal_marks(self) -> DecimalMarks:
-        sign = '"' if self.separator == "," else ","
-        if not any(sign in line for _, line in self.lines()):
-            return DecimalMarks()
-        placed = (
-            (cells, np.concatenate([np.arange(len(row.cells)) for row in rows]))
-            for rows, cells in blocks(self.rows())
-        )
-        return DecimalMarks.found_in(placed, "," if self.separator == ";" else "unknown")
+    def decimal_marks(self) -> DecimalMarks:
+        def placed(rows: Iterable[Row]) -> Iterator[tuple[pl.Series, Ints]]:
+            for some, cells in blocks(rows):
+                yield cells, np.concatenate([np.arange(len(row.cells)) for row in some])
+
+        if self.given_mark:
+            return DecimalMarks(self.given_mark)
+        comma, has_point = '"' if self.separator == "," else ",", False
+        for _, line in self.lines():
+            if comma in line:
+                break
+            has_point = has_point or "." in line
+        else:
+            if not has_point or DecimalMarks.found_in(placed(self.head[-3:])).usual == ".":
+                return DecimalMarks()
+        return DecimalMarks.found_in(placed(self.rows()), semicolons=self.separator == ";")
 
     def numbers(self, cells: pl.Series, columns: Sequence[int] = (-1,)) -> Numbers:
         """Cells as numbers, spelled as in the `columns` of this file that they run through."""
-        return self._decimal_marks.parse(cells, columns)
+        return self.decimal_marks.parse(cells, columns)
 
 
 def blocks(rows: Iterable[Row]) -> Iterator[tuple[list[Row], pl.Series]]:

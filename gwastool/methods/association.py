@@ -22,9 +22,9 @@ _MOST_CANDIDATES_CALLED = 2000
 
 
 def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
-    """From the scan if there is one, else from evenly spaced SNPs."""
+    """From the scan if it covers the genome, else from evenly spaced SNPs."""
     null = trait.tested_null
-    if scanned:
+    if scanned and trait.design.genome is trait.design.relatedness.genome:
         shares = scanned.shares[~np.isnan(scanned.shares)]
     else:
         panel = trait.design.inflation_panel

@@ -11,7 +11,9 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.core.packed import Panel
 from gwastool.methods import tslrf
 from gwastool.methods.design import FOLDS, Design
+from gwastool.methods.genome import Genome
 from gwastool.methods.mblasso import mblasso
+from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait
 
 _HIDDEN_UNITS = 5
@@ -29,14 +31,14 @@ class Fold:
         panel = Panel.of(whole.panel.packed, whole.panel.rows, whole.panel.samples[self.kept])
         varying = np.flatnonzero(panel.varies)
         covariates = whole.covariates
+        genome = Genome(panel, whole.genome.chromosomes, whole.genome.positions).take(varying)
+        settings = replace(whole.settings, pcs=0, ancestries=None)
         self.design = Design(
-            panel.take(varying),
-            whole.genome.chromosomes[varying],
-            whole.genome.positions[varying],
-            replace(whole.settings, pcs=0, ancestries=None),
+            Relatedness(genome, settings, lambda: kinship[np.ix_(self.kept, self.kept)]),
+            genome,
+            settings,
             covariates[1:, self.kept],
             [str(index) for index in range(1, len(covariates))],
-            lambda: kinship[np.ix_(self.kept, self.kept)],
         )
         self._held_panel = replace(self.design.panel, samples=whole.panel.samples[self.held])
         to_basis = np.linalg.lstsq(covariates[:, self.kept].T, self.design.covariates.T, rcond=1e-8)[0]
@@ -67,7 +69,7 @@ class Fold:
 
 
 def make_folds(design: Design) -> list[Fold]:
-    kinship = design.new_kinship()
+    kinship = design.relatedness.new_kinship()
     return parallel.each(lambda number: Fold(design, kinship, number), range(FOLDS))
 
 

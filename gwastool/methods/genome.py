@@ -27,11 +27,14 @@ class Window:
 
 class Genome:
     def __init__(self, panel: Panel, chromosomes: Ints, positions: Ints) -> None:
-        self._panel, self.chromosomes, self.positions = panel, chromosomes, positions
+        self.panel, self.chromosomes, self.positions = panel, chromosomes, positions
         # One number for chromosome and position; no chromosome is a million megabases long.
         places = (chromosomes.astype(np.int64) << 40) + positions
         self.order: Ints = np.argsort(places, kind="stable")
         self._places = places[self.order]
+
+    def take(self, snps: Ints) -> "Genome":
+        return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps])
 
     def window(self, snp: int) -> Window:
         start = int(self.chromosomes[snp]) << 40
@@ -41,6 +44,6 @@ class Genome:
         at = same + int(np.searchsorted(self.order[same:after], snp))
         low = max(first, at - _FURTHEST_SNPS, min(near, at - _REACH_SNPS))
         high = min(end, at + _FURTHEST_SNPS + 1, max(far, at + _REACH_SNPS + 1))
-        snps, panel = np.sort(self.order[low:high]), self._panel
+        snps, panel = np.sort(self.order[low:high]), self.panel
         products = panel.centred(snps) @ panel.centred(np.array([snp]))[0]
         return Window(snps, np.minimum(products**2 / (panel.sum_squares[snps] * panel.sum_squares[snp]), 1))

@@ -30,19 +30,25 @@ class GenomeScan:
 
 
 def _left_out(design: Design) -> Iterator[tuple[Ints, Spectrum]]:
-    """Each chromosome's SNPs, with the kinship of all the others."""
-    panel = design.panel
-    _, parts, sizes = np.unique(design.genome.chromosomes, return_inverse=True, return_counts=True)
-    if len(sizes) > MOST_LEFT_OUT:
-        parts = ((np.cumsum(sizes) - sizes) * MOST_LEFT_OUT // panel.m)[parts]
+    """Each chromosome's tested SNPs, with the kinship of all the other chromosomes."""
+    panel, chromosomes = design.relatedness.genome.panel, design.relatedness.genome.chromosomes
+    names, sizes = np.unique(chromosomes, return_counts=True)
+    part_of = (
+        np.arange(len(names))
+        if len(names) <= MOST_LEFT_OUT
+        else (np.cumsum(sizes) - sizes) * MOST_LEFT_OUT // panel.m
+    )
     used = evenly_spaced(panel.m, KINSHIP_SNPS)
-    if len(np.unique(parts[used])) < 2:
+    used_parts, tested_parts = (
+        part_of[np.searchsorted(names, own)] for own in (chromosomes[used], design.genome.chromosomes)
+    )
+    if len(np.unique(used_parts)) < 2:
         raise TraitError("--loco needs SNPs on at least two chromosomes")
     whole = relationship_sum(panel, used)
-    for part in np.unique(parts):
+    for part in np.unique(tested_parts):
         yield (
-            np.flatnonzero(parts == part),
-            decompose(whole - relationship_sum(panel, used[parts[used] == part])),
+            np.flatnonzero(tested_parts == part),
+            decompose(whole - relationship_sum(panel, used[used_parts == part])),
         )
 
 

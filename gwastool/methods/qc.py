@@ -13,7 +13,7 @@ from gwastool.core.qc import count_by_sample, first_twins, hardy_weinberg, minor
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, snp_removals, survivors
 from gwastool.io.genotypes import Genotypes
-from gwastool.io.traits import Variables
+from gwastool.io.tables.traits import Traits
 from gwastool.settings import Filters
 
 # Two samples are duplicates if they differ at no more than 1% of up to 4,096 common SNPs.
@@ -115,7 +115,7 @@ def sample_table(genotypes: Genotypes, selection: Selection, verdict: Verdict) -
     )
 
 
-def trait_table(traits: Variables, samples: Ints) -> pl.DataFrame:
+def trait_table(traits: Traits, samples: Ints) -> pl.DataFrame:
     """Each trait among the samples that stay."""
     value, parts = pl.col("value"), []
     for block in parallel.blocks(len(traits.names), 256):
@@ -140,6 +140,6 @@ def trait_table(traits: Variables, samples: Ints) -> pl.DataFrame:
                 SKEW=value.skew(),
             )
         )
-    removed = np.ones(len(traits.listed), np.bool_)
+    removed = np.ones(traits.values.shape[1], np.bool_)
     removed[samples] = False
     return pl.concat(parts).with_columns(N_REMOVED=np.isfinite(traits.values[:, removed]).sum(axis=1))

@@ -1,5 +1,8 @@
 """One trait on its design: standardised, and as the mixed model tests it."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import numpy as np
 
 from gwastool.core import ranking
@@ -15,6 +18,8 @@ from gwastool.methods.design import Design
 _TIED_SHARE = 0.1
 _CLEARLY_BETTER = 0.9  # ratio of the variances that the covariates leave
 
+Scale = Literal["values", "ranks", "ranked-residuals"]
+
 
 def rank_transformed(values: Floats) -> Floats:
     return normal_scores(np.unique(values, return_inverse=True)[1].astype(float))
@@ -28,9 +33,12 @@ def _unevenness(residual: Floats, bins: Ints) -> float:
 
 
 class Trait:
-    def __init__(self, design: Design, values: Floats) -> None:
-        """`values` has one number for each of the design's samples, and is not constant."""
-        self.design, self.values = design, values
+    def __init__(self, design: Design, values: Floats, factors: Sequence[str] = ()) -> None:
+        """`values` has one number for each of the design's samples, and is not constant.
+
+        `factors` names the covariates of whole numbers that the design has as factors for this trait's sake.
+        """
+        self.design, self.values, self.factors = design, values, factors
         self.notes: list[str] = []  # for the log
         class_sizes = np.unique(values, return_counts=True)[1]
         self.binary = len(class_sizes) == 2
@@ -56,22 +64,32 @@ class Trait:
         return self.design.settings.test == "scores" and not self.binary
 
     @once
-    def tested(self) -> Floats:
+    def _tested(self) -> tuple[Scale, Floats]:
         """Normal scores, taken before or after the covariates are removed, whichever fits better."""
         if not self.tests_scores:
-            return self.standardised
+            return "values", self.standardised
         covariates, scores = self.design.covariates, normal_scores(self.standardised)
         if len(covariates) == 1:
-            return scores
+            return "ranks", scores
         left = without(scores, covariates)
         if self.tied:
             # Ranked residuals would order each tie by the covariates, however slight their effect.
             on_own_scale = self.adjusted.var() < _CLEARLY_BETTER * left.var() / scores.var()
-            return self.standardised if on_own_scale else scores
+            return ("values", self.standardised) if on_own_scale else ("ranks", scores)
         # Ranking first bends an effect that adds to the trait; ranking last, one that multiplies it.
         bins = ranking.equal_count_bins(scores - left, int(np.clip(len(left) // 15, 2, 10)))
         ranked_last = residual_scores(self.standardised, covariates)
-        return ranked_last if _unevenness(ranked_last, bins) < _unevenness(left, bins) else scores
+        if _unevenness(ranked_last, bins) < _unevenness(left, bins):
+            return "ranked-residuals", ranked_last
+        return "ranks", scores
+
+    @property
+    def scale(self) -> Scale:
+        return self._tested[0]
+
+    @property
+    def tested(self) -> Floats:
+        return self._tested[1]
 
     @once
     def raw_null(self) -> Fit:

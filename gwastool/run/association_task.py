@@ -31,7 +31,8 @@ def table_columns(method: str, scan: bool, genes: bool) -> dict[str, list[str]]:
     tables = {
         "qtn.tsv": f"{_TEST} PVE FOUND_BY CS_START CS_END CS_SIZE GENES CALL {_OWN_COLUMNS[method]}",
         "candidates.tsv": method in _CANDIDATE_COLUMNS and f"{_SNP} PUBLISHED {_CANDIDATE_COLUMNS[method]}",
-        "traits.tsv": "STATUS N M H2 LAMBDA_GC THRESHOLD N_QTN N_PUBLISHED PVE AIC BIC N_CALIBRATED",
+        "traits.tsv": "STATUS N M H2 LAMBDA_GC THRESHOLD N_QTN N_PUBLISHED PVE AIC BIC "
+        "N_CALIBRATED SCALE FACTORS",
         "credible.tsv": "CALL LEAD CHR BP SNP PROBABILITY R2",
         "groups.tsv": "CALL SNP GENOTYPE COPIES N MEAN MIN Q1 MEDIAN Q3 MAX",
         "genes.tsv": genes and "CALL LEAD CHR GENE START END STRAND DISTANCE",
@@ -129,6 +130,8 @@ class _TraitRows:
             "AIC": found.fit.aic,
             "BIC": found.fit.bic,
             "N_CALIBRATED": len(found.calls.tests.snps),
+            "SCALE": self._trait.scale,
+            "FACTORS": ",".join(self._trait.factors) or None,
         }
         return pl.DataFrame([row])
 

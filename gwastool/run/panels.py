@@ -9,14 +9,17 @@ from gwastool.core.packed import Panel
 from gwastool.errors import InputError
 from gwastool.io.filters import SAMPLE_REASONS, SNP_REASONS, describe, filtered_panel, log_removals, select
 from gwastool.io.genotypes import Genotypes
+from gwastool.io.tables.reader import TableReader
 from gwastool.io.text import count_of
 from gwastool.run.session import log
-from gwastool.settings import Filters
+from gwastool.settings import Filters, TableOptions
 
 
-def analysed_panel(genotypes: Genotypes, filters: Filters) -> Panel:
+def analysed_panel(genotypes: Genotypes, filters: Filters, options: TableOptions) -> Panel:
     """The samples and the varying SNPs that pass the filters."""
-    selection = select(genotypes, filters)
+    reader = TableReader(genotypes.samples, options)
+    selection = select(genotypes, filters, reader)
+    reader.finish()
     log_removals(selection.snp_reasons, SNP_REASONS, "SNP")
     log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
     panel, removed = filtered_panel(genotypes.packed, selection.snps, selection.samples, filters)

@@ -8,16 +8,17 @@ import polars as pl
 from gwastool.core import parallel
 from gwastool.core.qc import subset
 from gwastool.io import results
-from gwastool.io.cohort import input_files, log_overlap, require_tables
+from gwastool.io.cohort import input_files, require_tables
 from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
 from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
 from gwastool.io.plink import write_plink
+from gwastool.io.tables.reader import TableReader
+from gwastool.io.tables.traits import read_traits
 from gwastool.io.text import count_of, some_of
-from gwastool.io.traits import read_traits
 from gwastool.methods import qc
 from gwastool.run.outputs import STDOUT
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings import Filters, GenotypeSource, Invocation, TraitSource
+from gwastool.settings import Filters, GenotypeSource, Invocation, TableOptions, TraitSource
 
 _SUFFIXES = ("variants.tsv", "samples.tsv", "phenotypes.tsv", "bed", "bim", "fam")
 _BED_BLOCK_BYTES = 1 << 22
@@ -79,14 +80,15 @@ def run_qc(invocation: Invocation) -> None:
             require_tables(trait_source, filters)
             genotypes = read_genotypes(source)
         with timed("filtering"):
-            selection = select(genotypes, filters)
+            reader = TableReader(genotypes.samples, TableOptions.from_options(options))
+            selection = select(genotypes, filters, reader)
             verdict = qc.judge(genotypes, selection, filters, pruning)
         log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
         log_removals(verdict.snp_reasons, SNP_REASONS, "SNP")
         if trait_source.pheno:
-            traits = read_traits(trait_source, genotypes.samples, genotype_files(source)[-1], verdict.samples)
-            log_overlap(trait_source.pheno, traits, verdict.samples)
+            traits = read_traits(trait_source, reader, genotype_files(source)[-1], verdict.samples)
             run.write_table("phenotypes.tsv", qc.trait_table(traits, verdict.samples))
+        reader.finish()
         with timed("writing"):
             _write_genotype_files(run, genotypes, selection, verdict)
         log.info(

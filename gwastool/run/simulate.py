@@ -17,7 +17,7 @@ from gwastool.methods import simulate_genotypes
 from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
 from gwastool.run.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings import Filters, GenotypeSource, Invocation
+from gwastool.settings import Filters, GenotypeSource, Invocation, TableOptions
 from gwastool.simulation_settings import Architecture, Population
 
 _MOST_VALUES = 200_000_000
@@ -117,7 +117,10 @@ def run_simulate(invocation: Invocation) -> None:
         _refuse_to_replace_real_data(options["out"], suffixes)
         with timed("the genotypes"):
             genotypes = _make_genotypes(run, population) if population else read_genotypes(source)
-            panel, variants = analysed_panel(genotypes, filters), genotypes.variants
+            panel, variants = (
+                analysed_panel(genotypes, filters, TableOptions.from_options(options)),
+                genotypes.variants,
+            )
         _check_size(panel.n, plan)
         qtns = read_causes(plan.qtn, QTN_COLUMNS, variants, panel)
         pairs = read_causes(plan.pairs, PAIR_COLUMNS, variants, panel)

@@ -14,7 +14,7 @@ from gwastool.methods.ancestry import estimate_ancestry
 from gwastool.run import memory
 from gwastool.run.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings import Analysis, Filters, GenotypeSource, Invocation
+from gwastool.settings import Analysis, Filters, GenotypeSource, Invocation, TableOptions
 
 _CELLS_PER_BLOCK = 1 << 22
 
@@ -64,7 +64,7 @@ def run_structure(invocation: Invocation) -> None:
     inputs = [*genotype_files(source), *filter_files(filters)]
     with session(invocation, "structure", suffixes, inputs, "structure.log") as run:
         genotypes = read_genotypes(source)
-        panel = analysed_panel(genotypes, filters)
+        panel = analysed_panel(genotypes, filters, TableOptions.from_options(options))
         samples, needs_kinship = genotypes.samples[panel.samples], wants_kinship or settings.pcs
         if needs_kinship:
             memory.traits_that_fit(panel.n, panel.m, held=int(genotypes.variants.estimated_size()), each=0)

@@ -20,10 +20,13 @@ from gwastool.io.filters import filtered_panel
 from gwastool.io.genes import read_genes
 from gwastool.io.results import write_table
 from gwastool.methods.design import Design
+from gwastool.methods.factors import better_as_factors, with_factors
+from gwastool.methods.genome import Genome
+from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait, rank_transformed
 from gwastool.run.association_task import AssociationTask
 from gwastool.run.task import Rows, Task
-from gwastool.settings import Analysis, Filters, GenotypeSource, Invocation, TraitSource
+from gwastool.settings import Analysis, Filters, GenotypeSource, Invocation, TableOptions, TraitSource
 
 LEAST_SAMPLES = 30
 
@@ -53,14 +56,16 @@ def study_inputs(invocation: Invocation) -> list[Path]:
 
 
 class _SampleSet:
-    """Builds the design of some samples when the first trait needs it."""
+    """Builds the designs of some samples when the first trait needs them."""
 
     def __init__(self, study: "Study", present: Ints) -> None:
         self._study, self.present = study, present
         self.description = ""
+        self._designs: dict[tuple[int, ...], Design] = {}
 
     @parallel.once
-    def design(self) -> Design:
+    def _shared(self) -> tuple[Relatedness, Genome]:
+        """With the SNPs to test."""
         study, present = self._study, self.present
         cohort = study.cohort
         panel, removed = filtered_panel(
@@ -68,18 +73,33 @@ class _SampleSet:
         )
         causes = ", ".join(f"{count} by {reason}" for reason, count in removed.items() if count) or "none"
         self.description = f"Among a set of {panel.n} samples, {panel.m} SNPs are left. Removed: {causes}."
-        if not panel.m:
-            raise TraitError(f"no SNP passes the filters (removed: {causes})")
+        whole = tested = Genome(panel, study.chromosomes[panel.rows], study.positions[panel.rows])
+        if len(cohort.tested) < len(cohort.snps):
+            tested = whole.take(np.flatnonzero(np.isin(panel.rows, cohort.tested)))
+        if not tested.panel.m:
+            raise TraitError(f"no SNP to test passes the filters (removed: {causes})")
         given = cohort.kinship
-        return Design(
-            panel,
-            study.chromosomes[panel.rows],
-            study.positions[panel.rows],
-            study.settings,
-            cohort.covariates[:, present],
-            cohort.covariate_names,
-            None if given is None else lambda: given[np.ix_(present, present)],
-        )
+        return Relatedness(
+            whole, study.settings, None if given is None else lambda: given[np.ix_(present, present)]
+        ), tested
+
+    def trait(self, values: Floats) -> Trait:
+        cohort = self._study.cohort
+        covariates = cohort.covariates[:, self.present]
+        factors = better_as_factors(values, covariates, cohort.possible_factors)
+        names = [cohort.covariate_names[row] for row in factors]
+        if factors not in self._designs:
+            design = Design(
+                *self._shared,
+                self._study.settings,
+                *with_factors(covariates, cohort.covariate_names, factors),
+            )
+            design.notes += [
+                f"Covariate {name} is a factor where that fits a trait better than a slope (see FACTORS)."
+                for name in names
+            ]
+            self._designs.setdefault(factors, design)
+        return Trait(self._designs[factors], values, names)
 
 
 class Study:
@@ -87,7 +107,13 @@ class Study:
         options = invocation.options
         genotypes, self._trait_source, self.filters = _sources(invocation)
         self.settings = Analysis.from_options(options)
-        self.cohort = load_cohort(genotypes, self._trait_source, self.filters)
+        self.cohort = load_cohort(
+            genotypes,
+            self._trait_source,
+            TableOptions.from_options(options),
+            self.filters,
+            invocation.command != "crossval",
+        )
         variants = self.cohort.genotypes.variants
         self.chromosomes, self.positions = chromosome_ranks(variants), variants["BP"].to_numpy()
         self.task: Task
@@ -107,7 +133,7 @@ class Study:
 
     def chromosome_spans(self) -> dict[str, list[int]]:
         """The first and last position on each, for figures drawn without a scan."""
-        places = self.cohort.genotypes.variants.select("CHR", "BP")[self.cohort.snps]
+        places = self.cohort.genotypes.variants.select("CHR", "BP")[self.cohort.tested]
         spans = places.group_by("CHR", maintain_order=True).agg(first=pl.min("BP"), last=pl.max("BP"))
         return {name: span for name, *span in spans.rows()}
 
@@ -171,21 +197,25 @@ class Study:
 
     def analyse(self, batch: Sequence[int]) -> list[Outcome]:
         """Traits with the same samples. Whatever goes wrong with one costs no other."""
-        sample_set, outcomes, traits = self._sample_set(batch[0]), [], {}
+        sample_set, outcomes = self._sample_set(batch[0]), []
+        by_design: dict[Design, dict[int, Trait]] = {}
         for index in batch:
             try:
-                values = self._values(index)
-                traits[index] = Trait(sample_set.design, values)
+                trait = sample_set.trait(self._values(index))
+                by_design.setdefault(trait.design, {})[index] = trait
             except Exception as error:
                 outcomes.append(self.failure(index, error))
-        if not traits:
-            return outcomes
+        for design, traits in by_design.items():
+            outcomes += self._analyse_together(design, traits, sample_set.description)
+        return outcomes
+
+    def _analyse_together(self, design: Design, traits: dict[int, Trait], description: str) -> list[Outcome]:
         try:
-            finish = self.task.prepare(sample_set.design, list(traits.values()))
+            finish = self.task.prepare(design, list(traits.values()))
         except Exception as error:
             if len(traits) == 1 or isinstance(error, TraitError):
-                return outcomes + [self.failure(index, error) for index in traits]
-            return outcomes + [outcome for index in traits for outcome in self.analyse([index])]
+                return [self.failure(index, error) for index in traits]
+            return [outcome for index in traits for outcome in self.analyse([index])]
 
         def finished(index: int) -> Outcome:
             try:
@@ -193,7 +223,7 @@ class Study:
             except Exception as error:
                 return self.failure(index, error)
             own = [f"{self.cohort.trait_names[index]}: {note}" for note in traits[index].notes]
-            outcome.notes, outcome.details = [*sample_set.design.notes, *own], [sample_set.description]
+            outcome.notes, outcome.details = [*design.relatedness.notes, *design.notes, *own], [description]
             return outcome
 
-        return outcomes + parallel.each(finished, list(traits))
+        return parallel.each(finished, list(traits))

@@ -1,0 +1,53 @@
+"""How some samples are related, from their whole genome: kinship, components and ancestries."""
+
+from collections.abc import Callable
+
+from gwastool.core.arrays import Floats
+from gwastool.core.kinship import Spectrum, decompose, kinship
+from gwastool.core.parallel import once
+from gwastool.errors import TraitError
+from gwastool.methods.genome import Genome
+from gwastool.settings import Analysis
+
+_MOST_NEGATIVE_EIGENVALUE = -0.2  # of the largest; missing calls alone take PLINK's to -0.04
+
+
+class Relatedness:
+    def __init__(
+        self, genome: Genome, settings: Analysis, given_kinship: Callable[[], Floats] | None = None
+    ) -> None:
+        """`given_kinship` returns a matrix of the panel's samples that may be overwritten."""
+        self.genome, self._settings, self._given_kinship = genome, settings, given_kinship
+        self.notes: list[str] = []  # for the log
+
+    def new_kinship(self) -> Floats:
+        return self._given_kinship() if self._given_kinship else kinship(self.genome.panel)
+
+    @once
+    def spectrum(self) -> Spectrum:
+        spectrum = decompose(self.new_kinship())
+        negative = f"{spectrum.most_negative:.1%} of the largest"
+        if spectrum.most_negative < _MOST_NEGATIVE_EIGENVALUE:
+            raise TraitError(
+                f"--kinship has an eigenvalue of {negative}, so it is no covariance (distances?)"
+            )
+        if spectrum.most_negative < -1e-4:
+            self.notes.append(f"The kinship's negative eigenvalues (down to {negative}) were clipped to 0.")
+        return spectrum
+
+    @once
+    def covariates(self) -> dict[str, Floats]:
+        """The principal components and ancestry proportions that were asked for, by name."""
+        settings, genome, rows = self._settings, self.genome, dict[str, Floats]()
+        if settings.pcs:
+            rows |= {
+                f"PC{number}": row for number, row in enumerate(self.spectrum.components(settings.pcs), 1)
+            }
+        if settings.ancestries:
+            from gwastool.methods.ancestry import estimate_ancestry
+
+            places = genome.chromosomes, genome.positions
+            shares = estimate_ancestry(genome.panel, *places, settings.ancestries, settings.seed).proportions
+            rows |= {f"Q{number}": row for number, row in enumerate(shares[:-1], 1)}
+            self.notes.append(f"Ancestry proportions of {len(shares)} populations are covariates.")
+        return rows
