@@ -59,11 +59,13 @@ def random_table(random, ids, families):
     return columns, random.random() < 0.7, np.where(np.isin(np.arange(n), rows), values, np.nan)
 
 
-def random_extra(random, count):
+def random_extra(random, count, has_ids):
+    """In a table with no IDs, nothing could tell numbers headed `ID` from IDs."""
+    like_ids = ["id", "Entry"] * has_ids
     kinds = {
-        "rows": (["", "row", "No", "X", "V1", "Obs"], np.arange(count) + 1),
+        "rows": (["", "row", "No", "X", "V1", "Obs", *like_ids], np.arange(count) + 1),
         "rows from 0": (["", "index", "Unnamed: 0"], np.arange(count)),
-        "plots": (["plot", "Plot_ID", "Parzelle"], random.permutation(count) + 1),
+        "plots": (["plot", "Plot_ID", "Parzelle", *like_ids], random.permutation(count) + 1),
         "plots by block": (
             ["plot", "Parzelle"],
             random.permutation(np.arange(count) // 20 * 100 + np.arange(count) % 20 + 101),
@@ -91,8 +93,11 @@ def test_numbers_added_to_a_table_change_no_result_or_stop_the_run(tmp_path, see
             random.integers(3)
         ]
         columns, headed, expected = random_table(random, ids, families)
+        has_ids = len(columns) > 1
         for _ in range(random.integers(1, 3)):
-            columns.insert(random.integers(len(columns) + 1), random_extra(random, len(columns[0][1])))
+            columns.insert(
+                random.integers(len(columns) + 1), random_extra(random, len(columns[0][1]), has_ids)
+            )
         path, reader = write(tmp_path / "table.csv", columns, headed), reader_of(ids, families)
         case = ids[:5], families[:5], path.read_text()[:200]
         try:

@@ -66,9 +66,10 @@ class _Reading:
 def _follows_the_gaps(numbers: Floats, index: SampleIndex) -> bool:
     """Whether these whole numbers match far more IDs than their neighbours do."""
     distinct = np.unique(numbers[np.abs(numbers) < 2**53]).astype(np.int64)
-    if len(distinct) < 2:
+    gaps = np.unique(np.diff(distinct))
+    if len(gaps) < 3:  # plots too are numbered 101-120, 201-220 and so on
         return False
-    step = int(np.gcd.reduce(np.diff(distinct)))
+    step = int(np.gcd.reduce(gaps))
 
     def matching(shift: int) -> float:
         return float(np.mean([str(number) in index for number in (distinct + shift * step).tolist()]))
@@ -157,7 +158,7 @@ def _no_evidence(cells: Cells, columns: list[int], may_lack_ids: bool) -> NoEvid
     else:
         problem = f"column {titles[0]!r} matches sample IDs, but so would row numbers, plot numbers or counts"
     in_order = f", or {path}=none if the rows are in the order of the genotypes" if may_lack_ids else ""
-    return NoEvidence(f"{path}: {problem}.\nName the column of IDs with --id-column {path}=COLUMN{in_order}.")
+    return NoEvidence(f"{path}: {problem}. Name the column of IDs with --id-column {path}=COLUMN{in_order}.")
 
 
 def _refuse_other_ids(cells: Cells, index: SampleIndex, harmless: list[int]) -> None:
@@ -190,7 +191,7 @@ def find_join(cells: Cells, index: SampleIndex, is_list: bool) -> Join:
         return best.join
     columns = [reading.column for reading in readings]
     if readings and not (may_lack_ids and all(np.array_equal(one.samples, in_order) for one in readings)):
-        raise _no_evidence(cells, columns, may_lack_ids)
+        raise _no_evidence(cells, columns, may_lack_ids and not any(one.proven for one in readings))
     for column in range(0 if may_lack_ids else min(len(cells.grid.names), _OUTER_COLUMNS)):
         matching = np.mean([cell in index for cell in cells.text(column)])
         if cells.whole_numbers(column) is not None and matching > (0 if is_list else 0.5):
