@@ -92,7 +92,9 @@ def family_column(cells: Cells, ids: int, index: SampleIndex) -> int | None:
     pairs = set(zip(cells.text(ids - 1), cells.text(ids), strict=True))
     if genotyped := [pair for pair in pairs if pair[1] in index]:
         agreeing = {name for family, name in genotyped if index.has_pair(family, name)}
-        return ids - 1 if len(agreeing) > 0.9 * len({name for _, name in genotyped}) else None
+        # Where each FID is an IID, a column that nearly agrees is a rival.
+        rival = any(name not in agreeing and index.has_pair(family, family) for family, name in genotyped)
+        return ids - 1 if len(agreeing) > 0.9 * len({name for _, name in genotyped}) and not rival else None
     sizes = Counter(index.families)
     return 0 if ids == 1 and not cells.grid.headed and all(sizes[family] > 1 for family, _ in pairs) else None
 
