@@ -144,6 +144,7 @@ def test_a_stopped_run_leaves_no_table_and_resumes(tmp_path, pheno, whole, how):
     assert process.returncode == (-how if how == signal.SIGKILL else 128 + how)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["o.partial", "pheno"]
     if how == signal.SIGKILL:
+        assert "killed run of tslrf" in gwastool(*arguments("lmm", own, out), status=1).stderr
         assert "--seed" in gwastool(*words, "--resume", "--seed", 2, status=1).stderr
         own.write_text(pheno.read_text().replace(".7", ".8", 1))
         assert "input files" in gwastool(*words, "--resume", status=1).stderr
@@ -188,8 +189,9 @@ def test_a_full_disk_keeps_the_earlier_run_whole(tmp_path, pheno, whole, room):
 
 def test_a_later_run_removes_the_earlier_runs_other_files(tmp_path):
     gwastool(*arguments("mblasso", f"{DEMO}.pheno.tsv", tmp_path / "o", "--genes", f"{DEMO}.genes.gff3"))
-    gwastool(*arguments("lmm", f"{DEMO}.pheno.tsv", tmp_path / "o"))
-    assert not {".candidates.tsv", ".genes.tsv"} & set(tables(tmp_path / "o"))
+    assert ".genes.tsv" in tables(tmp_path / "o")
+    gwastool(*arguments("mblasso", f"{DEMO}.pheno.tsv", tmp_path / "o"))
+    assert ".genes.tsv" not in tables(tmp_path / "o")
 
 
 def test_two_runs_cannot_share_a_prefix(tmp_path, pheno, whole):

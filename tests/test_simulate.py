@@ -201,11 +201,3 @@ def test_the_papers_scenarios_have_its_variances(tmp_path, validation_data):
         _, truth = simulate(tmp_path, "--qtn", f"{panel}.qtn.tsv", *extra, genotypes=("--bfile", panel))
         # The listed effects take every allele frequency as 0.3.
         np.testing.assert_allclose(truth["BETA"], listed["BETA"] * np.sqrt(variance / 18.18), rtol=0.005)
-
-
-def test_real_traits_are_never_replaced(tmp_path):
-    words = "simulate", "--bfile", DEMO, "--h2", 0.2, "--out", tmp_path / "o"
-    (real := tmp_path / "o.pheno.tsv").write_text("measured")
-    assert "no run of simulate" in gwastool(*words, status=1).stderr and real.read_text() == "measured"
-    real.unlink()
-    gwastool(*words), gwastool(*words)

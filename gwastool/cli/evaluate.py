@@ -83,6 +83,7 @@ _DISTANCE = click.IntRange(0, 10**12)
     metavar="PREFIX",
     help="Start of the output files' names; - prints the table. Without it, the first run's prefix.",
 )
+@options.force
 @options.plot
 @options.quiet
 @options.threads

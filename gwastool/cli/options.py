@@ -174,13 +174,19 @@ def filters(maf: float | None, testing: bool = False) -> Decorator:
     )
 
 
-out = option(
-    "Output",
-    "--out",
-    type=click.Path(readable=False, allow_dash=True),
-    required=True,
-    metavar="PREFIX",
-    help="Start of the output files' names; - prints the main table and writes no file.",
+force = option(
+    "Output", "--force", is_flag=True, help="Replace files that were changed, or are not this command's."
+)
+out = combine(
+    option(
+        "Output",
+        "--out",
+        type=click.Path(readable=False, allow_dash=True),
+        required=True,
+        metavar="PREFIX",
+        help="Start of the output files' names; - prints the main table and writes no file.",
+    ),
+    force,
 )
 quiet = option("Output", "--quiet", is_flag=True, help="Show warnings and errors only.")
 plot = option("Output", "--plot", is_flag=True, help="Also draw the figures and the HTML report.")

@@ -47,6 +47,7 @@ from gwastool.report.settings import ReportSettings
     metavar="N",
     help="Resolution of a PNG, and of the dense points in a PDF.",
 )
+@options.force
 @options.quiet
 @options.threads
 def report(**_: Any) -> None:

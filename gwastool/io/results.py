@@ -12,6 +12,9 @@ from gwastool.core.arrays import Floats
 from gwastool.errors import InputError
 
 FORMAT_VERSION = 1
+# A prefix holds one run of each kind.
+REPORTED_KINDS = ("association", "qc", "structure", "evaluate")
+KINDS = (*REPORTED_KINDS, "crossval", "simulate", "report")
 _ROUNDED_AT_ONCE = 100_000
 _TEXT_COLUMNS = ("TRAIT", "CHR", "SNP", "LEAD", "A1", "A2", "FID", "IID", "GENE", "GENES", "STATUS")
 
@@ -67,18 +70,25 @@ def record_path(prefix: str, kind: str) -> Path:
 
 def read_record(prefix: str, kind: str) -> dict[str, Any] | None:
     """The record of the finished run of this kind (`association`, `qc`, ...), if there is one."""
-    path = record_path(prefix, kind)
+    return load_record(record_path(prefix, kind))
+
+
+def load_record(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         newer = record["format"] > FORMAT_VERSION
+        if not newer and not record.keys() >= {"command", "options", "files"}:
+            raise KeyError
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path} is not a gwastool run record. Move it away, or use another prefix."
         ) from error
     if newer:
-        raise InputError(f"{path} was written by gwastool {record['version']}. Upgrade gwastool to read it.")
+        raise InputError(
+            f"{path} was written by gwastool {record.get('version')}. Upgrade gwastool to read it."
+        )
     return record
 
 

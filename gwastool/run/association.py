@@ -8,8 +8,9 @@ import polars as pl
 
 from gwastool.io.results import scan_table
 from gwastool.run.association_task import table_columns
+from gwastool.run.failures import report_failures
 from gwastool.run.many_traits import run_traits
-from gwastool.run.session import Session, report_failures
+from gwastool.run.session import Session
 from gwastool.settings import Invocation
 
 log = logging.getLogger("gwastool")

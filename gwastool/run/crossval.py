@@ -6,8 +6,9 @@ import polars as pl
 
 from gwastool.io.results import scan_table
 from gwastool.run.crossval_task import TABLES
+from gwastool.run.failures import report_failures
 from gwastool.run.many_traits import run_traits
-from gwastool.run.session import Session, report_failures
+from gwastool.run.session import Session
 from gwastool.settings import Invocation
 
 log = logging.getLogger("gwastool")

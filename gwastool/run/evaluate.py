@@ -13,6 +13,7 @@ from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
 from gwastool.io.snp_tables import standardised
 from gwastool.io.text import count_of, some_of
 from gwastool.methods import evaluate
+from gwastool.run.draws import require_same_draw
 from gwastool.run.session import log, session, timed
 from gwastool.settings import GenotypeSource, Invocation
 from gwastool.simulation_settings import Scoring
@@ -93,9 +94,14 @@ def run_evaluate(invocation: Invocation) -> None:
     )
     truth_file = Path(invocation.options["truth"])
     inputs = [truth_file, *genotype_files(source), *(file for found in sources for file in found.files)]
-    with session(
-        invocation, "evaluate", ["evaluation.tsv", "comparison.tsv"], inputs, "evaluate.log"
-    ) as current:
+    compares = len({found.label for found in sources}) > 1 or scoring.rule == "both"
+    suffixes = ["evaluation.tsv", *(["comparison.tsv"] if compares else [])]
+    prefixes = [found.prefix for found in sources if found.prefix]
+    for prefix in prefixes:
+        require_same_draw(truth_file, prefix)
+    with session(invocation, "evaluate", suffixes, inputs) as current:
+        beside_its_run = Path(out).resolve() in (Path(prefix).resolve() for prefix in prefixes)
+        current.facts["describes"] = ["association"] if beside_its_run else []
         with timed("reading"):
             truth = read_truth(truth_file)
             runs = read_runs(sources, truth["TRAIT"].unique(maintain_order=True), scoring)

@@ -2,12 +2,12 @@
 
 import json
 import uuid
-import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gwastool import __version__
+from gwastool.run.checksum import checksum
 from gwastool.settings import Invocation
 
 FILE_OPTIONS = (
@@ -23,7 +23,7 @@ FILE_OPTIONS = (
     "keep",
     "remove",
 )
-_NO_EFFECT_ON_RESULTS = {"out", "quiet", "plot", "threads", "shard", "resume", "scheduler"}
+_NO_EFFECT_ON_RESULTS = {"out", "force", "quiet", "plot", "threads", "shard", "resume", "scheduler"}
 
 Fingerprint = dict[str, Any]
 
@@ -31,11 +31,7 @@ Fingerprint = dict[str, Any]
 def _checksum(path: Path) -> str:
     if not path.is_file():
         return f"pipe:{uuid.uuid4()}"  # it can be read only once, so it matches nothing
-    checksum = size = 0
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            checksum, size = zlib.crc32(chunk, checksum), size + len(chunk)
-    return f"{size}:{checksum:08x}"
+    return checksum(path)
 
 
 def fingerprint(invocation: Invocation, inputs: Iterable[Path]) -> Fingerprint:

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from gwastool.errors import InputError
 from gwastool.run.fingerprint import Fingerprint, differences
-from gwastool.run.outputs import staging_folder
+from gwastool.run.staging import staging_folder
 from gwastool.run.study import Outcome
 
 log = logging.getLogger("gwastool")
@@ -27,7 +27,7 @@ def has_journal(prefix: str) -> bool:
 
 
 class Journal:
-    def __init__(self, folder: Path, fingerprint: Fingerprint, resume: bool) -> None:
+    def __init__(self, folder: Path, fingerprint: Fingerprint, resume: bool, force: bool) -> None:
         """Takes up what a killed run with this fingerprint left. With `resume`, refuses to drop another's."""
         self._paths = folder / "journal", folder / "rows"
         self.spans: dict[int, dict[str, Span]] = {}
@@ -36,7 +36,7 @@ class Journal:
         self._lock = threading.Lock()
         self._index, self._rows = (path.open("a+b", buffering=0) for path in self._paths)
         self._end = 0
-        intact = self._recover(fingerprint, resume)
+        intact = self._recover(fingerprint, resume, force)
         self._index.truncate(intact)
         self._rows.truncate(self._end)
         if not intact:
@@ -54,7 +54,7 @@ class Journal:
             start += len(chunk)
             yield chunk
 
-    def _recover(self, fingerprint: Fingerprint, resume: bool) -> int:
+    def _recover(self, fingerprint: Fingerprint, resume: bool, force: bool) -> int:
         """Load the entries up to the first that a crash tore, and return their length in bytes."""
         *lines, _ = self._paths[0].read_bytes().split(b"\n")
         intact = 0
@@ -65,6 +65,11 @@ class Journal:
                 break
             if not intact:
                 changed = differences(entry, fingerprint)
+                if entry["command"] != fingerprint["command"] and len(lines) > 1 and not force:
+                    raise InputError(
+                        f"{self._paths[0].parent} holds the finished traits of a killed run of "
+                        f"{entry['command']}. Resume it, use another --out, or discard them with --force."
+                    )
                 if changed and not resume:
                     log.warning(
                         "Discarded the %d finished traits of a killed run that differs in: %s",

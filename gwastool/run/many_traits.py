@@ -10,9 +10,11 @@ from gwastool.errors import InputError
 from gwastool.io.results import listed_files, read_record
 from gwastool.io.text import require_file
 from gwastool.run import memory
+from gwastool.run.draws import draws_among
+from gwastool.run.failures import keep_earlier_results
 from gwastool.run.fingerprint import Fingerprint, differences, fingerprint
 from gwastool.run.journal import Journal, has_journal
-from gwastool.run.outputs import STDOUT
+from gwastool.run.ownership import read_claim
 from gwastool.run.progress import progress
 from gwastool.run.session import Session, session, timed
 from gwastool.run.study import Outcome, Study, study_inputs
@@ -27,10 +29,10 @@ def _shard(count: int, shard: tuple[int, int] | None) -> range:
     return range((number - 1) * count // shards, number * count // shards)
 
 
-def _refuse_other_shard(record: Mapping[str, object] | None, invocation: Invocation) -> None:
+def _refuse_other_shard(record: Mapping[str, object], invocation: Invocation) -> None:
     """The jobs of an array that all name one --out would each replace the last one's results."""
     own, prefix = invocation.options["shard"], invocation.options["out"]
-    other = record and record.get("shard")
+    other = record.get("shard")
     if own and isinstance(other, list) and other[0] != own[0] and other[1] == own[1]:
         raise InputError(
             f"{prefix} holds shard {other[0]}/{other[1]}. "
@@ -128,22 +130,24 @@ def run_traits(
 ) -> dict[str, str]:
     """Write the command's tables, and return the cause for each trait that failed."""
     options, inputs = invocation.options, study_inputs(invocation)
-    earlier = None if options["out"] == STDOUT else read_record(options["out"], kind)
+    earlier = read_record(options["out"], kind) if options["resume"] else None
     shard = options["shard"] and list(options["shard"])
     _refuse_pipes(invocation, inputs)
-    if options["resume"] and earlier and _is_complete(earlier, invocation, inputs):
+    if earlier and _is_complete(earlier, invocation, inputs):
         log.warning("%s is already complete.", options["out"])
         return dict(earlier["failures"])
-    with session(
-        invocation, kind, suffixes, inputs, "log" if kind == "association" else f"{kind}.log"
-    ) as run:
-        _refuse_other_shard(earlier, invocation)
+    with session(invocation, kind, suffixes, inputs) as run:
+        if claim := read_claim(options["out"], kind):
+            _refuse_other_shard(claim.record, invocation)
         with timed("reading the inputs"):
             study = Study(invocation)
             identity = fingerprint(invocation, inputs)
+            run.facts["draws"] = draws_among(inputs)
         _refuse_if_none_can_run(study)
         names = study.cohort.trait_names
-        journal = Journal(run.outputs.folder, identity | {"--shard": shard}, options["resume"])
+        journal = Journal(
+            run.outputs.folder, identity | {"--shard": shard}, options["resume"], options["force"]
+        )
         own = _shard(len(names), options["shard"])
         if journal.spans:
             log.info("Resuming: %d of %d traits are done.", len(journal.spans), len(own))
@@ -164,6 +168,14 @@ def run_traits(
             for suffix, columns in study.task.tables.items():
                 journal.write(run.outputs.stage(suffix), suffix, columns)
         failures = {names[index]: cause for index, cause in sorted(journal.failures.items())}
+        # `merge` needs every shard, also one whose own traits happen to be unusable.
+        if not (shard and (options["force"] or all(map(study.obvious_fault, own)))):
+            remedy = " If merge is to take this shard as it is, add --force." if shard else ""
+            try:
+                keep_earlier_results(run.outputs, kind, failures, remedy)
+            except InputError:
+                journal.discard()
+                raise
         cohort = study.cohort
         run.facts.update(
             samples=len(cohort.samples), snps=len(cohort.snps), covariates=cohort.covariate_names

@@ -5,14 +5,15 @@ import logging
 import re
 import shutil
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gwastool.errors import InputError
 from gwastool.io.results import listed_files, read_record, record_path
+from gwastool.run.failures import keep_earlier_results, report_failures
 from gwastool.run.fingerprint import differences
-from gwastool.run.session import report_failures, session
+from gwastool.run.session import session
 from gwastool.settings import Invocation
 
 log = logging.getLogger("gwastool")
@@ -91,7 +92,8 @@ def run_merge(invocation: Invocation) -> None:
     inputs = [record_path(shard.prefix, kind) for shard in shards]
     failures = {name: cause for shard in shards for name, cause in shard.record["failures"].items()}
     tables = [suffix for suffix in first["files"] if suffix.endswith(".tsv")]
-    with session(invocation, kind, tables, inputs) as run:
+    # A merged run is the run of its shards' command, and replaces or yields to others as that does.
+    with session(replace(invocation, command=first["command"]), kind, tables, inputs) as run:
         for suffix in tables:
             with run.outputs.stage(suffix).open("wb") as merged:
                 for shard in shards:
@@ -99,6 +101,7 @@ def run_merge(invocation: Invocation) -> None:
                         if shard is not shards[0]:
                             part.readline()
                         shutil.copyfileobj(part, merged)
+        keep_earlier_results(run.outputs, kind, failures)
         options = first["options"] | {"out": invocation.options["out"], "shard": None}
         whole = re.sub(r" --shard[ =]\d+/\d+", "", first["command_line"])
         run.facts.update({key: first[key] for key in first if key != "files"})

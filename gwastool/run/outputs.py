@@ -4,83 +4,52 @@ Files are written in the locked folder PREFIX.partial, and renamed into place wh
 """
 
 import contextlib
-import errno
-import fcntl
+import json
+import logging
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import Any
 
+from gwastool.core import parallel
 from gwastool.errors import InputError
+from gwastool.run.checksum import checksum
+from gwastool.run.ownership import Ownership
+from gwastool.run.staging import lock_staging_folder, parked_record, staging_folder
+
+log = logging.getLogger("gwastool")
 
 STDOUT = "-"
 
 
-def staging_folder(prefix: str) -> Path:
-    return Path(f"{prefix}.partial")
-
-
-def _lock(folder: Path) -> IO[str]:
-    while True:
-        folder.mkdir(exist_ok=True)
-        path = folder / "lock"
-        try:
-            handle = path.open("a")
-        except FileNotFoundError:
-            continue
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            # Some cluster file systems are mounted without locks.
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                handle.close()
-                raise
-        # The last holder may have removed the folder between our open and our lock.
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(handle.fileno()), path.stat()):
-                return handle
-        handle.close()
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 class Outputs:
-    def __init__(self, prefix: str, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
-        """Claim `prefix` for files with these suffixes, failing now if they could not be written."""
+    def __init__(self, prefix: str, inputs: Iterable[Path], force: bool) -> None:
+        """Lock `prefix`, failing now if nothing could be written there."""
         self.prefix = prefix
         self.staged: list[str] = []
-        self._inputs = [path for path in inputs if path.exists()]
+        self._inputs, self._force = list(inputs), force
         if prefix == STDOUT:
             self.folder = Path(tempfile.mkdtemp(prefix="gwastool-"))
-            self._handle = _lock(self.folder)
             return
         if prefix.endswith("/") or not Path(prefix).name:
             raise InputError(
                 f"--out {prefix} is a folder. Add a name, as in --out {Path(prefix) / 'results'}"
             )
-        for suffix in suffixes:
-            self._check_replaceable(self.final(suffix))
         self.folder = staging_folder(prefix)
-        try:
-            self._handle = _lock(self.folder)
-        except BlockingIOError:
-            raise InputError(
-                f"Another run is writing to {prefix}. Wait for it, or use another --out."
-            ) from None
-        except OSError as error:
-            parent = self.folder.parent
-            cause = error.strerror if parent.exists() else "the folder does not exist"
-            raise InputError(f"Cannot write to {parent}: {cause}. Choose another --out.") from None
+        self._handle = lock_staging_folder(prefix)
 
-    def _is_input(self, path: Path) -> bool:
-        return path.exists() and any(path.samefile(source) for source in self._inputs)
-
-    def _check_replaceable(self, path: Path) -> None:
-        if self._is_input(path):
-            raise InputError(f"--out {self.prefix} would overwrite the input {path}. Choose another --out.")
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder. Choose another --out.")
+    def require_free(self, kind: str, command: str, suffixes: Sequence[str]) -> None:
+        if self.prefix != STDOUT:
+            Ownership(self.prefix, self._inputs).require_free(kind, command, suffixes, self._force)
 
     def final(self, suffix: str) -> Path:
         return Path(f"{self.prefix}.{suffix}")
@@ -93,18 +62,50 @@ class Outputs:
         path.parent.mkdir(exist_ok=True)
         return path
 
-    def publish(self, outdated: Sequence[str]) -> None:
-        """Remove the outdated files in order, then move the staged ones into place in order."""
-        for suffix in self.staged:
-            self._check_replaceable(self.final(suffix))
-            with self.stage(suffix).open("rb") as file:
-                os.fsync(file.fileno())
-        for suffix in [*outdated, *self.staged]:
-            if ".." not in Path(suffix).parts and not self._is_input(self.final(suffix)):
-                self.final(suffix).unlink(missing_ok=True)
+    def _sync_staged(self) -> dict[str, str]:
+        """Returns the checksums, which are computed while the disk catches up."""
+        paths = [self.stage(suffix) for suffix in self.staged]
+        steps = [(step, path) for step in (_sync, checksum) for path in paths]
+        parallel.each(lambda job: job[0](job[1]), steps)
+        return dict(zip(self.staged, map(checksum, paths), strict=True))
+
+    def _remove(self, suffixes: Iterable[str]) -> None:
+        for suffix in suffixes:
+            self.final(suffix).unlink(missing_ok=True)
+            if "/" in suffix:
+                with contextlib.suppress(OSError):
+                    self.final(suffix).parent.rmdir()
+
+    def publish(self, kind: str, record: Mapping[str, Any]) -> None:
+        """Put the staged files in place of the earlier run of this kind, and then their record."""
+        checksums = self._sync_staged()
+        ownership = Ownership(self.prefix, self._inputs)
+        ownership.require_free(kind, record["command"], self.staged, self._force)
+        own = ownership.leftovers(kind, self.staged)
+        outdated = {other: ownership.leftovers(other, []) for other in ownership.outdated_by(kind)}
+        checksums |= {suffix: checksum(self.final(suffix)) for suffix in own.in_use}
+        new, parked = self.folder / "new.record", parked_record(self.prefix, kind)
+        new.write_text(
+            json.dumps({**record, "finished": time.time(), "checksums": checksums}, indent=1) + "\n"
+        )
+        _sync(new)
+
+        for other, left in outdated.items():
+            self._remove([*left.spare, f"{other}.json"])
+        with contextlib.suppress(FileNotFoundError):
+            self.final(f"{kind}.json").replace(parked)
+        self._remove([*own.spare, *self.staged])
+        new.replace(parked)
         for suffix in self.staged:
             self.final(suffix).parent.mkdir(exist_ok=True)
-            self.stage(suffix).replace(self.final(suffix))
+            shutil.move(self.stage(suffix), self.final(suffix))  # PREFIX.plots may link to another disk
+        parked.replace(self.final(f"{kind}.json"))
+
+        if outdated:
+            log.info("Removed what %s wrote about the earlier results.", " and ".join(outdated))
+        for left in (own, *outdated.values()):
+            for suffix in left.changed:
+                log.warning("Kept %s, which was changed. It is no part of this run.", self.final(suffix))
 
     def print(self, suffix: str) -> None:
         # A reader that has seen enough, as `head` has, is no failure.
@@ -113,13 +114,13 @@ class Outputs:
             sys.stdout.buffer.flush()
 
     def release(self) -> None:
-        """Remove what was staged and unlock. Anything else in the folder is there for --resume."""
+        """Remove what was staged and unlock. Anything else in the folder is there for the next run."""
+        if self.prefix == STDOUT:
+            shutil.rmtree(self.folder)
+            return
         for path in self.folder.glob("new.*"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         (self.folder / "lock").unlink(missing_ok=True)
         self._handle.close()
-        if self.prefix == STDOUT:
-            shutil.rmtree(self.folder)
-        else:
-            with contextlib.suppress(OSError):
-                self.folder.rmdir()
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()

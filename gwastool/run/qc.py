@@ -20,7 +20,7 @@ from gwastool.run.outputs import STDOUT
 from gwastool.run.session import Session, log, session, timed
 from gwastool.settings import Filters, GenotypeSource, Invocation, TableOptions, TraitSource
 
-_SUFFIXES = ("variants.tsv", "samples.tsv", "phenotypes.tsv", "bed", "bim", "fam")
+_SUFFIXES = ("variants.tsv", "samples.tsv", "bed", "bim", "fam")
 _BED_BLOCK_BYTES = 1 << 22
 _TABLE_BLOCK_ROWS = 1 << 18
 
@@ -75,7 +75,8 @@ def run_qc(invocation: Invocation) -> None:
     )
     pruning = qc.Pruning(*options["indep_pairwise"]) if options["indep_pairwise"] else None
     inputs = input_files(source, trait_source, filters)
-    with session(invocation, "qc", _SUFFIXES, inputs) as run:
+    suffixes = [*_SUFFIXES, *(["phenotypes.tsv"] if trait_source.pheno else [])]
+    with session(invocation, "qc", suffixes, inputs) as run:
         with timed("reading"):
             require_tables(trait_source, filters)
             genotypes = read_genotypes(source)

@@ -12,17 +12,17 @@ from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Failure, Picture, Section, write_page
 from gwastool.report.settings import ReportSettings
 from gwastool.run.outputs import STDOUT
-from gwastool.run.session import Session, log, session
+from gwastool.run.session import ANY_FIGURE, Session, log, session
 from gwastool.settings import Invocation
-
-KINDS = ("association", "qc", "structure", "evaluate")
 
 
 def _finished_runs(prefix: str) -> dict[str, FinishedRun]:
     if prefix == STDOUT:
         raise InputError("A report is drawn from files, and --out - writes none. Give a prefix.")
     runs = {
-        kind: FinishedRun(prefix, record) for kind in KINDS if (record := results.read_record(prefix, kind))
+        kind: FinishedRun(prefix, record)
+        for kind in results.REPORTED_KINDS
+        if (record := results.read_record(prefix, kind))
     }
     if runs:
         return runs
@@ -31,7 +31,7 @@ def _finished_runs(prefix: str) -> dict[str, FinishedRun]:
     others = sorted(
         {
             str(found).removesuffix(f".{kind}.json")
-            for kind in KINDS
+            for kind in results.REPORTED_KINDS
             for found in folder.glob(f"*.{kind}.json")
         }
     )
@@ -87,9 +87,11 @@ def draw_report(invocation: Invocation) -> None:
     given = invocation.options
     settings = ReportSettings.from_options(given) if invocation.command == "report" else ReportSettings()
     options = {"out": given["out"], "threads": given.get("threads") or 1, "quiet": given.get("quiet", False)}
+    options["force"] = given["force"]
     runs = _finished_runs(options["out"])
     request = Invocation("report", options | asdict(settings))
-    with session(request, "report", ["report.html"], [], log_suffix="report.log") as run:
+    with session(request, "report", ["report.html", ANY_FIGURE], []) as run:
+        run.facts["describes"] = list(runs)
         failures = _draw(run, runs, settings, options["threads"])
     if failures:
         raise InputError(

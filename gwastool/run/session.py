@@ -1,13 +1,12 @@
 """What every command does around its work: threads, the log, and publishing its files."""
 
 import contextlib
-import json
 import logging
 import resource
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,13 @@ import polars as pl
 
 from gwastool import __version__
 from gwastool.core import parallel
-from gwastool.errors import InputError
 from gwastool.io import results
 from gwastool.run.outputs import STDOUT, Outputs
+from gwastool.run.ownership import read_claim
 from gwastool.settings import Invocation
 
 log = logging.getLogger("gwastool")
-_FAILURES_SHOWN = 5
+ANY_FIGURE = "plots/*"  # stands for those not yet named, so that their folder is checked
 
 
 class Session:
@@ -68,32 +67,32 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _outdated(prefix: str, kind: str) -> list[str]:
-    """The files of the last run of this kind and of the report drawn from it, each record first."""
-    suffixes = []
-    for stale in dict.fromkeys(["report", kind]):
-        if record := results.read_record(prefix, stale):
-            suffixes += [f"{stale}.json", *record["files"]]
-    return suffixes
+def _log_suffix(kind: str) -> str:
+    return "log" if kind == "association" else f"{kind}.log"
+
+
+def _require_room_for_report(outputs: Outputs) -> None:
+    """For --plot. Figures get their names as they are drawn, so those of the last report stand for them."""
+    last = read_claim(outputs.prefix, "report")
+    figures = [suffix for suffix in last.suffixes if suffix.endswith(".png")] if last else []
+    outputs.require_free("report", "report", ["report.html", _log_suffix("report"), ANY_FIGURE, *figures])
 
 
 @contextlib.contextmanager
 def session(
-    invocation: Invocation,
-    kind: str,
-    suffixes: Sequence[str],
-    inputs: Iterable[Path],
-    log_suffix: str = "log",
+    invocation: Invocation, kind: str, suffixes: Sequence[str], inputs: Iterable[Path]
 ) -> Iterator[Session]:
     """Run the body, then publish what it staged, with the log and the record PREFIX.kind.json.
 
-    `suffixes` are the files that the command may write. `--out -` prints the first of them.
+    `suffixes` are the files that the command will write. `--out -` prints the first of them.
     """
-    options = invocation.options
+    options, log_suffix = invocation.options, _log_suffix(kind)
     parallel.set_threads(options.get("threads", 1))
-    outputs = Outputs(options["out"], [*suffixes, log_suffix, f"{kind}.json"], inputs)
+    outputs = Outputs(options["out"], inputs, options["force"])
     try:
-        outdated = [] if outputs.prefix == STDOUT else _outdated(outputs.prefix, kind)
+        outputs.require_free(kind, invocation.command, [*suffixes, log_suffix])
+        if options.get("plot"):
+            _require_room_for_report(outputs)
         run = Session(outputs)
         with _logging_to(outputs.stage(log_suffix), options.get("quiet", False)):
             command_line = shlex.join(["gwastool", *sys.argv[1:]])
@@ -117,19 +116,9 @@ def session(
             "files": files,
             **run.facts,
         }
-        outputs.stage(f"{kind}.json").write_text(json.dumps(record, indent=1) + "\n")
-        outputs.publish(outdated)
+        outputs.publish(kind, record)
         for action in run.once_published:
             action()
         log.info("Wrote %s", ", ".join(str(outputs.final(suffix)) for suffix in files if "/" not in suffix))
     finally:
         outputs.release()
-
-
-def report_failures(failures: Mapping[str, str]) -> None:
-    """Ends a run whose other traits are written."""
-    if failures:
-        shown = [f"{name} ({cause})" for name, cause in list(failures.items())[:_FAILURES_SHOWN]]
-        more = f"; and {len(failures) - len(shown)} more" if len(failures) > len(shown) else ""
-        count = "1 trait" if len(failures) == 1 else f"{len(failures)} traits"
-        raise InputError(f"{count} failed; any others were written: {'; '.join(shown)}{more}.")

@@ -11,10 +11,10 @@ from gwastool.io.causes import PAIR_COLUMNS, QTN_COLUMNS, read_causes
 from gwastool.io.filters import filter_files
 from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
 from gwastool.io.plink import write_plink
-from gwastool.io.results import read_record
 from gwastool.io.text import count_of
 from gwastool.methods import simulate_genotypes
 from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
+from gwastool.run.draws import draws_with_staged
 from gwastool.run.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
 from gwastool.settings import Filters, GenotypeSource, Invocation, TableOptions
@@ -91,16 +91,6 @@ def _log_variances(simulation: Simulation, plan: Architecture) -> None:
     )
 
 
-def _refuse_to_replace_real_data(prefix: str, suffixes: list[str]) -> None:
-    """Real panels and traits go by the same names as simulated ones."""
-    simulated = (read_record(prefix, "simulate") or {}).get("files", [])
-    for suffix in suffixes:
-        if suffix not in simulated and (path := Path(f"{prefix}.{suffix}")).exists():
-            raise InputError(
-                f"{path} exists, and no run of simulate wrote it. Choose another --out, or remove it."
-            )
-
-
 def run_simulate(invocation: Invocation) -> None:
     options = invocation.options
     source, filters = GenotypeSource.from_options(options), Filters.from_options(options)
@@ -108,13 +98,12 @@ def run_simulate(invocation: Invocation) -> None:
     population = Population.from_options(options) if options["samples"] else None
     suffixes = ["pheno.tsv", "truth.tsv", *(["epistasis.tsv"] if plan.pairs else [])]
     if population:
-        suffixes += ["bed", "bim", "fam", "admixture.tsv"]
+        suffixes += ["bed", "bim", "fam", *(["admixture.tsv"] if population.populations > 1 else [])]
         _check_size(population.samples, plan)
     explained_share(plan)  # refused now, rather than after the genotypes are made
     lists = [Path(name) for name in (plan.qtn, plan.pairs) if name]
     inputs = [*genotype_files(source), *filter_files(filters), *lists]
-    with session(invocation, "simulate", suffixes, inputs, "simulate.log") as run:
-        _refuse_to_replace_real_data(options["out"], suffixes)
+    with session(invocation, "simulate", suffixes, inputs) as run:
         with timed("the genotypes"):
             genotypes = _make_genotypes(run, population) if population else read_genotypes(source)
             panel, variants = (
@@ -137,3 +126,4 @@ def run_simulate(invocation: Invocation) -> None:
         if plan.pairs:
             run.write_table("epistasis.tsv", _pair_table(simulation.pairs, variants, panel))
         run.facts.update(total_variance=simulation.total_variance, samples=panel.n, snps=panel.m)
+        run.facts["draws"] = draws_with_staged(run.outputs, options)

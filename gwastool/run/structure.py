@@ -62,7 +62,7 @@ def run_structure(invocation: Invocation) -> None:
     wanted = {"ancestry.tsv": settings.ancestries, "pcs.tsv": settings.pcs, "kinship.tsv": wants_kinship}
     suffixes = [suffix for suffix, asked in wanted.items() if asked]
     inputs = [*genotype_files(source), *filter_files(filters)]
-    with session(invocation, "structure", suffixes, inputs, "structure.log") as run:
+    with session(invocation, "structure", suffixes, inputs) as run:
         genotypes = read_genotypes(source)
         panel = analysed_panel(genotypes, filters, TableOptions.from_options(options))
         samples, needs_kinship = genotypes.samples[panel.samples], wants_kinship or settings.pcs
