@@ -13,7 +13,7 @@ MOST_SCREENED = 5000
 MOST_TREES = 100_000
 
 
-class Shard(click.ParamType[tuple[int, int]]):
+class Shard(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
     name = "I/N"
 
     def convert(

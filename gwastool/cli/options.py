@@ -9,7 +9,7 @@ from gwastool.cli.command import Decorator, combine, option
 from gwastool.settings import Analysis, TableOptions, TraitSource
 
 
-class Names(click.ParamType[tuple[str, ...]]):
+class Names(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
     name = "A,B"
 
     def convert(
@@ -20,7 +20,7 @@ class Names(click.ParamType[tuple[str, ...]]):
         return tuple(name.strip() for name in value.split(",") if name.strip()) or ("",)
 
 
-class CountOr(click.ParamType[int | str]):
+class CountOr(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
     """A positive whole number, or one word."""
 
     def __init__(self, word: str) -> None:

@@ -19,7 +19,7 @@ def _heritabilities(context: click.Context, parameter: click.Parameter, text: An
     return tuple(share.convert(word, parameter, context) for word in text or ())
 
 
-def _setting(group: str, name: str, kind: click.ParamType[Any], help: str) -> Decorator:
+def _setting(group: str, name: str, kind: "click.ParamType[Any]", help: str) -> Decorator:
     defaults = Population if group == _NEW_GENOTYPES else Architecture
     metavar = {click.IntRange: "N", Number: "X"}.get(type(kind))
     default = getattr(defaults, name.removeprefix("--").replace("-", "_"), None)
