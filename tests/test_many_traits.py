@@ -227,7 +227,7 @@ def test_eight_jobs_on_a_cold_cache_with_no_home(tmp_path):
     jobs = [subprocess.Popen(command, **pipes) for _ in range(8)]
     printed = [job.communicate() for job in jobs]
     assert [job.returncode for job in jobs] == [0] * 8 and len({out for out, _ in printed}) == 1
-    assert any(b"Compiling" in messages for _, messages in printed) and list(scratch.rglob("*.nbc"))
+    assert any(b"Compiling" in messages for _, messages in printed) and list(scratch.rglob("gwastool.core.*"))
     again = subprocess.run(command, **pipes)
     assert again.stdout == printed[0][0] and b"Compiling" not in again.stderr
     (cache,) = scratch.iterdir()

@@ -1,21 +1,21 @@
 """The numba settings of every kernel, and a compile cache that is safe on clusters."""
 
 import contextlib
-import fcntl
+import copy
 import functools
 import hashlib
 import logging
 import os
+import pickle
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,23 +55,44 @@ def _announce_compiling() -> None:
     )
 
 
-class _SharedCache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba's own method first imports all that it could compile, which would slow every start.
-        rtsys.initialize(context)
-        compiled = None
-        with contextlib.suppress(OSError):
-            compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce_compiling()
-        return compiled
+class _KernelFiles:
+    """One file for each signature, renamed into place, so jobs that share the cache need no lock.
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        # Unlocked, two jobs can store different signatures under one file name.
-        # A cache that cannot be written costs time only.
-        with contextlib.suppress(OSError), (Path(self.cache_path) / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            super().save_overload(signature, compiled)
+    This leans on numba's internals. Whatever fails here, from a full disk to a change in numba, is a miss.
+    """
+
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        self._name, self._folder = f"{function.__module__}.{function.__qualname__}", folder
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode())
+        return self._folder / f"{self._name}-{key.hexdigest()[:16]}"
+
+    def load(self, *arguments: Any, **_: Any) -> Any:
+        with contextlib.suppress(Exception):
+            from numba.core.compiler import CompileResult
+            from numba.core.runtime import rtsys
+
+            signature, context = arguments
+            stored = pickle.loads(self._file(signature, context.codegen()).read_bytes())
+            # numba's own cache first imports all that it could compile, which would slow every start.
+            rtsys.initialize(context)
+            return CompileResult._rebuild(context, *stored)
+        _announce_compiling()
+        return None
+
+    def save(self, *arguments: Any, **_: Any) -> None:
+        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
+        with contextlib.suppress(Exception):
+            from numba.core.serialize import dumps
+
+            signature, compiled = arguments
+            # Such code holds addresses that are valid in this process alone.
+            if not compiled.library.has_dynamic_globals:
+                draft.write_bytes(dumps(compiled._reduce()))
+                draft.replace(self._file(signature, compiled.codegen))
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 _FOLDER = _cache_folder()
@@ -81,10 +102,11 @@ def kernel(function: Function) -> Function:
     """Compile a serial loop that releases the GIL. Threads are started outside it, in `parallel`."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if _FOLDER is not None:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
-        with contextlib.suppress(RuntimeError):
-            compiled._cache = _SharedCache(function)
-        numba.config.CACHE_DIR = usual
+        with contextlib.suppress(Exception):
+            # numba's idle cache stays, to answer whatever else numba may ask of one.
+            cache, files = copy.copy(compiled._cache), _KernelFiles(function, _FOLDER)
+            cache.load_overload, cache.save_overload = files.load, files.save
+            compiled._cache = cache
     return cast(Function, compiled)
 
 
