@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from gwastool.allocation import available_threads
 from gwastool.settings import Invocation
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -89,13 +90,6 @@ def combine(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _available_threads() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    allocations = ("SLURM_CPUS_PER_TASK", "NSLOTS", "PBS_NUM_PPN", "NCPUS", "LSB_DJOB_NUMPROC")
-    given = [os.environ.get(name, "") for name in allocations]
-    return min([usable, *(int(count) for count in given if count.isdigit() and int(count))])
-
-
 def invocation() -> Invocation:
     """The running command. Call this before importing `run`: libraries size their thread pools on import."""
     context = click.get_current_context()
@@ -103,7 +97,7 @@ def invocation() -> Invocation:
     sources = [name for name in ("bfile", "vcf", "hapmap") if options.get(name)]
     if len(sources) > 1:
         raise click.UsageError(f"Give one source of genotypes, not both --{sources[0]} and --{sources[1]}.")
-    options["threads"] = options.get("threads") or _available_threads()
+    options["threads"] = options.get("threads") or available_threads()
     os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
     for library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"

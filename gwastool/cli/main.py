@@ -13,6 +13,7 @@ from typing import NoReturn
 import click
 
 from gwastool import __version__
+from gwastool.allocation import fit_address_space
 from gwastool.errors import InputError
 
 COMMANDS = (
@@ -50,6 +51,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="gwastool %(version)s")
 def gwastool() -> None:
     """Multi-locus genome-wide association."""
+    fit_address_space()
 
 
 class _Stopped(BaseException):

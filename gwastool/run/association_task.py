@@ -15,6 +15,7 @@ from gwastool.methods.effects import variance_explained
 from gwastool.methods.findings import Candidates, CredibleSet, Findings, Tests
 from gwastool.methods.lmm import scan_genome
 from gwastool.methods.trait import Trait
+from gwastool.run import memory
 from gwastool.run.task import Rows
 from gwastool.settings import Analysis
 
@@ -230,6 +231,10 @@ class AssociationTask:
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
         settings = self._settings
-        dense = 32 if settings.screen == "none" else 16 if settings.select != "lars" else 0
         scans = 72 * self.batch_size * settings.scan
-        return snps * (32 + scans + dense * samples) + 8 * samples * (6000 + 4 * samples * settings.loco)
+        size = snps * (32 + scans) + 8 * samples * (6000 + 4 * samples * settings.loco)
+        if self._method == "mblasso":  # one thread finds the threshold meanwhile
+            size += memory.mblasso_bytes(settings, samples, snps, max(parallel.threads() - 1, 1))
+        elif self._method == "tslrf":
+            size += memory.forest_bytes(settings, samples, snps, settings.select)
+        return size

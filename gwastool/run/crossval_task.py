@@ -10,20 +10,22 @@ from gwastool.core import parallel
 from gwastool.methods.crossval import Fold, cross_validate, make_folds
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.trait import Trait
+from gwastool.run import memory
 from gwastool.run.task import Rows
+from gwastool.settings import Analysis
 
 TABLES = {
     "crossval.tsv": ["TRAIT", "METHOD", "MAE", "MAPE", "R", "N", "STATUS"],
     "predictions.tsv": ["TRAIT", "METHOD", "FID", "IID", "FOLD", "OBSERVED", "PREDICTED"],
 }
-_DENSE_METHODS = {"rf", "tsrf", "ann"}
 
 
 class CrossvalTask:
     tables = TABLES
     batch_size = 1
 
-    def __init__(self, methods: Sequence[str], samples: pl.DataFrame) -> None:
+    def __init__(self, methods: Sequence[str], samples: pl.DataFrame, settings: Analysis) -> None:
+        self._settings = settings
         self._methods, self._samples = methods, samples.select("FID", "IID")
         self._folds: weakref.WeakKeyDictionary[Design, list[Fold]] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()
@@ -57,5 +59,13 @@ class CrossvalTask:
         return {"crossval.tsv": [self._summary(rows)]}
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
-        dense = 20 * samples * snps if _DENSE_METHODS.intersection(self._methods) else 0
-        return FOLDS * (80 * snps + 8 * samples**2) + dense
+        settings, folds_at_once = self._settings, min(parallel.threads(), FOLDS)
+        a_fold = {
+            "mblasso": memory.mblasso_bytes(settings, samples, snps, -(-parallel.threads() // FOLDS)),
+            "tslrf": memory.forest_bytes(settings, samples, snps, "lars"),
+            "tsrf": memory.forest_bytes(settings, samples, snps, "stepwise"),
+            "rf": memory.forest_bytes(settings, samples, snps, "none"),
+            "ann": 12 * samples * snps,
+        }
+        largest = max(a_fold.get(method, 0) for method in self._methods)
+        return FOLDS * (80 * snps + 8 * samples**2) + folds_at_once * largest

@@ -120,7 +120,7 @@ class Study:
         if invocation.command == "crossval":
             from gwastool.run.crossval_task import CrossvalTask
 
-            self.task = CrossvalTask(options["method"], self.cohort.genotypes.samples)
+            self.task = CrossvalTask(options["method"], self.cohort.genotypes.samples, self.settings)
         else:
             genes = options["genes"] and read_genes(
                 Path(options["genes"]), variants["CHR"].unique().to_list()
