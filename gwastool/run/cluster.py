@@ -1,9 +1,14 @@
 """Runs the traits on a dask.distributed cluster whose workers see the same files."""
 
+import contextlib
 import itertools
+import json
 import logging
+import re
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +23,9 @@ log = logging.getLogger("gwastool")
 _IN_FLIGHT_A_THREAD = 3
 # Enough waiting work that an adaptive cluster asks for workers.
 _LEAST_IN_FLIGHT = 32
+_ADDRESS = re.compile(r"\w+://.*|[^/]*:\d+")
+# A shared file system may take a minute to show a new file, which is twice Dask's usual timeout.
+_TIMEOUTS_FOR_A_FILE = 4
 
 _loaded: dict[str, Study] = {}
 _loading = threading.Lock()
@@ -42,21 +50,66 @@ def _analyse_on_worker(invocation: Invocation, expected: Fingerprint, batch: Seq
     return outcomes
 
 
-def connect(scheduler: str) -> Any:
+def _address_in(file: Path) -> str | None:
+    """None until the scheduler has written all of its file."""
     try:
-        from distributed import Client
+        return str(json.loads(file.read_bytes())["address"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _awaited_address(file: Path, seconds: float) -> str:
+    deadline = time.monotonic() + seconds
+    if not _address_in(file):
+        log.warning("Waiting up to %g s for a Dask scheduler to write %s.", seconds, file)
+    while not (address := _address_in(file)):
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"No Dask scheduler wrote its address to {file} in {seconds:g} s. "
+                "Give --scheduler its --scheduler-file, or an address such as tcp://host:8786."
+            )
+        time.sleep(0.2)
+    return address
+
+
+def _new_client(scheduler: str) -> Any:
+    try:
+        import dask
+        import distributed
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. In the source folder, run: pip install '.[cluster]'"
         ) from None
-    is_file = Path(scheduler).is_file()
-    if not is_file and ":" not in scheduler:
-        raise InputError(f"--scheduler {scheduler} is neither a file nor an address such as tcp://host:8786.")
-    client: Any = Client
-    try:
-        return client(**{"scheduler_file" if is_file else "address": scheduler}, set_as_default=False)
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"Cannot reach the Dask scheduler {scheduler}: {error}. Is it running?") from None
+    file = None if _ADDRESS.fullmatch(scheduler) else Path(scheduler)
+    timeout = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    client: Any = distributed.Client
+    while True:
+        address = _awaited_address(file, _TIMEOUTS_FOR_A_FILE * timeout) if file else scheduler
+        try:
+            return client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            # A killed scheduler leaves its file, which the next one may have replaced by now.
+            if not file or _address_in(file) == address:
+                raise InputError(
+                    f"Cannot reach the Dask scheduler {scheduler}: {error}. Is it running?"
+                ) from None
+
+
+@contextlib.contextmanager
+def connect(scheduler: str) -> Iterator[Any]:
+    """A client. Dask tells of a lost scheduler by whichever error the call in hand runs into."""
+    with _new_client(scheduler) as client:
+        from distributed.comm.core import CommClosedError
+
+        address = client.scheduler.address
+        try:
+            yield client
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            raise InputError(
+                f"The Dask scheduler at {address} has gone. Start it again, and add --resume."
+            ) from None
 
 
 def run_on_cluster(
@@ -68,8 +121,6 @@ def run_on_cluster(
     record: Callable[[Outcome], None],
 ) -> None:
     """Dask reruns the work of a worker that dies. Only a few batches wait at a time, so memory stays flat."""
-    from concurrent.futures import CancelledError
-
     import distributed
 
     options = invocation.options
@@ -98,8 +149,6 @@ def run_on_cluster(
                 waiting, outcomes = itertools.chain([[index] for index in batch], waiting), []
             else:
                 outcomes = [study.failure(batch[0], error)]
-        except CancelledError:
-            raise InputError("The Dask scheduler has gone. Start it again, and add --resume.") from None
         for outcome in outcomes:
             record(outcome)
         future.release()
