@@ -14,7 +14,7 @@ from gwastool.core.calls import HAPMAP_ALLELES, Lines, allele_set
 from gwastool.errors import InputError
 from gwastool.io.dataset import Genotypes
 from gwastool.io.plink import parse_positions
-from gwastool.io.spool import check_names, spool
+from gwastool.io.spool import check_names, cut_short, spool
 from gwastool.io.text import Row, TextFile, filled_width
 
 _FIXED_COLUMNS = 11
@@ -75,6 +75,12 @@ def _block(file: TextFile, rows: list[Row], names: list[str]) -> tuple[Lines, pl
     return lines, pl.DataFrame({"CHR": chromosomes, "SNP": snps, "BP": numbers, "A1": a1, "A2": a2})
 
 
+def _ends_in_half_a_call(row: Row) -> bool:
+    """A for AG would pass as a homozygote."""
+    *others, last = row.cells[-1].split("\t")
+    return last in tuple("ACGT") and {len(call) for call in others} in ({2}, {3})
+
+
 def _blocks(file: TextFile, header: Row, names: list[str]) -> Iterator[tuple[Lines, pl.DataFrame]]:
     # Files joined with `cat` repeat the header.
     rows = (
@@ -82,8 +88,12 @@ def _blocks(file: TextFile, header: Row, names: list[str]) -> Iterator[tuple[Lin
         for row in file.long_rows(header.line + 1, _FIXED_COLUMNS)
         if row.cells[:4] != header.cells[:4] and not row.cells[0].startswith("#")
     )
+    last = None
     while block := list(itertools.islice(rows, min(_BLOCK_CALLS // len(names) + 1, 4096))):
         yield _block(file, block, names)
+        last = block[-1]
+    if last and _ends_in_half_a_call(last):
+        raise cut_short(file.path, last.line)
 
 
 def read_hapmap(path: Path) -> Genotypes:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 
 from gwastool.core.arrays import Bytes, Ints
 from gwastool.errors import InputError
+from gwastool.io.compression import require_bgzip_end
 from gwastool.io.dataset import PEDIGREE_COLUMNS, VARIANT_SCHEMA, Genotypes, with_fam_columns
 from gwastool.io.numbers import LARGEST_WHOLE, parse_whole_numbers
 from gwastool.io.text import Row, TextFile, blocks, count_of, filled_width, is_comment, require_file
@@ -106,6 +107,7 @@ def _read_any_bim(path: Path) -> pl.DataFrame:
 
 
 def read_bim(path: Path) -> pl.DataFrame:
+    require_bgzip_end(path)
     regular = _read_regular_bim(path)
     return _read_any_bim(path) if regular is None else regular
 
@@ -168,10 +170,41 @@ def _write_text(frame: pl.DataFrame, path: Path) -> None:
     frame.write_csv(path, separator="\t", include_header=False, quote_style="never", null_value="NA")
 
 
+def _without_spaces(frame: pl.DataFrame, names: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    """PLINK splits lines at any white space. `names` says which columns name what, and must stay distinct."""
+    spaced = [
+        column.name
+        for column in frame.select(pl.col(pl.String, pl.Categorical))
+        if (column if column.dtype == pl.String else column.unique().cast(pl.String))
+        .str.contains(r"\s")
+        .any()
+    ]
+    if not spaced:
+        return frame
+    joined = frame.with_columns(pl.col(spaced).cast(pl.String).str.strip_chars().str.replace_all(r"\s+", "_"))
+    for noun, columns in names.items():
+        both = pl.DataFrame(
+            {"old": frame.select(columns).to_struct(), "new": joined.select(columns).to_struct()}
+        )
+        both = both.unique("old", maintain_order=True)
+        for new in both.filter(pl.col("new").is_duplicated())["new"][:1]:
+            old = [" ".join(name.values()) for name, own in both.iter_rows() if own == new]
+            raise InputError(
+                f"PLINK's files cannot hold spaces, and with _ for them the {noun} {old[0]!r} and {old[1]!r} "
+                "would share a name. Rename one of them."
+            )
+    log.warning("PLINK's files cannot hold spaces: wrote _ for them in %s.", ", ".join(spaced))
+    return joined
+
+
 def write_plink(
     path_for: Callable[[str], Path], blocks: Iterable[Bytes], variants: pl.DataFrame, samples: pl.DataFrame
 ) -> None:
     """Write packed rows, a block at a time. `path_for("bed")` and so on say where."""
+    mapped = "CM" in variants.columns and (variants["CM"] != 0).any()
+    bim = variants if mapped else variants.with_columns(CM=pl.lit(0, pl.Int8))
+    bim = _without_spaces(bim.select(VARIANT_SCHEMA.names()), {"SNPs": ["SNP"], "chromosomes": ["CHR"]})
+    fam = _without_spaces(with_fam_columns(samples).cast(pl.String), {"samples": ["FID", "IID"]})
     with path_for("bed").open("wb") as bed:
         bed.write(_MAGIC)
         for block in blocks:
@@ -179,10 +212,5 @@ def write_plink(
         # Here the wait overlaps other threads' work; when the run is published, it would not.
         bed.flush()
         os.fsync(bed.fileno())
-    mapped = "CM" in variants.columns and (variants["CM"] != 0).any()
-    bim = variants if mapped else variants.with_columns(CM=pl.lit(0, pl.Int8))
-    _write_text(bim.select(VARIANT_SCHEMA.names()), path_for("bim"))
-    fam = with_fam_columns(samples).cast(pl.String)
-    if spaced := fam["IID"].str.contains(r"\s").sum():
-        log.warning("PLINK's IDs cannot hold spaces: wrote _ for them in %s.", count_of(int(spaced), "ID"))
-    _write_text(fam.select(pl.all().str.replace_all(r"\s+", "_").replace("", "0")), path_for("fam"))
+    _write_text(bim.with_columns(pl.col("SNP").replace("", ".")), path_for("bim"))
+    _write_text(fam.select(pl.all().replace("", "0")), path_for("fam"))

@@ -29,6 +29,12 @@ def check_names(path: Path, line: int, names: Sequence[str]) -> None:
             raise InputError(f"{path}, line {line}: sample {name} is named twice. Rename one of them.")
 
 
+def cut_short(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line}: the file ends in mid-line, so it is truncated. Make or copy it again."
+    )
+
+
 def spool(path: Path, names: Sequence[str], blocks: Iterable[tuple[Lines, pl.DataFrame]]) -> Genotypes:
     """Each block comes with the CHR, SNP, BP, A1 and A2 of the lines that were read."""
     parts, skipped = [pl.DataFrame(schema=VARIANT_SCHEMA)], Counter[str]()

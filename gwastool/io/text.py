@@ -9,12 +9,11 @@ import io
 import itertools
 import math
 import re
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -23,6 +22,7 @@ import polars as pl
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
 from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
+from gwastool.io.compression import decompressed
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
@@ -74,19 +74,11 @@ def require_file(path: Path) -> None:
 
 @contextlib.contextmanager
 def _unzipped(path: Path, file: io.BufferedReader) -> Iterator[IO[bytes]]:
-    damage: tuple[Any, ...] = ()
-    if file.peek(2).startswith(b"\x1f\x8b"):
-        from isal import igzip, isal_zlib
-
-        damage = (EOFError, zlib.error, igzip.BadGzipFile, isal_zlib.error)
-        file = cast(io.BufferedReader, igzip.IGzipFile(fileobj=file))  # type: ignore[no-untyped-call]
-    try:
+    with decompressed(path, file) as stream:
         for magic, kind in _NOT_TEXT.items():
-            if file.peek(8).startswith(magic):
+            if stream.peek(8).startswith(magic):
                 raise InputError(f"{path} is {kind}.")
-        yield file
-    except damage as error:
-        raise InputError(f"{path} is a damaged or truncated gzip file. Copy it again.") from error
+        yield stream
 
 
 @contextlib.contextmanager

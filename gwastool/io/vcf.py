@@ -1,6 +1,8 @@
 """VCF, plain or gzipped. Only the GT calls are read, and A1 is the ALT allele."""
 
 import codecs
+import logging
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +17,10 @@ from gwastool.core.calls import Lines
 from gwastool.errors import InputError
 from gwastool.io.dataset import Genotypes
 from gwastool.io.plink import parse_positions
-from gwastool.io.spool import check_names, spool
+from gwastool.io.spool import check_names, cut_short, spool
 from gwastool.io.text import encoding_of, open_bytes
+
+log = logging.getLogger("gwastool")
 
 _BLOCK_BYTES = 1 << 21
 _FIXED_COLUMNS = 9
@@ -99,6 +103,17 @@ def _sites(path: Path, text: bytes, line_numbers: Ints) -> pl.DataFrame:
     return sites.with_columns(BP=parse_positions(sites["BP"], line_numbers, path))
 
 
+def _check_unended_line(path: Path, number: int, line: bytes, n: int) -> None:
+    """Programs end every line, but an editor may not. A cut call such as 0 for 0/1 would pass as haploid."""
+    if not line.strip() or line.startswith(b"#"):
+        return
+    cells = line.rstrip().split(b"\t")[_FIXED_COLUMNS:]
+    alleles = [len(re.findall(rb"[^/|]+", cell.partition(b":")[0])) for cell in cells]
+    if len(cells) < n or (alleles[-1] < min(alleles[:-1], default=0) and b":" not in cells[-1]):
+        raise cut_short(path, number)
+    log.warning("%s, line %d: the last line has no line end. Check that the file is whole.", path, number)
+
+
 def _blocks(
     path: Path, stream: IO[bytes], line: int, names: list[str]
 ) -> Iterator[tuple[Lines, pl.DataFrame]]:
@@ -107,6 +122,9 @@ def _blocks(
         if outcome >= calls.WRONG_WIDTH:
             fault = _fault(b"".join(text).split(b"\n")[len(lines.outcomes) - 1], outcome, sample, names)
             raise InputError(f"{path}, line {line + len(lines.outcomes)}: {fault}")
+        if not (text[1] or text[0]).endswith(b"\n"):
+            last = b"".join(text).rpartition(b"\n")[2]
+            _check_unended_line(path, line + len(lines.outcomes), last, len(names))
         yield lines, _sites(path, sites, line + 1 + np.flatnonzero(lines.outcomes[:, 0] == calls.READ))
         line += len(lines.outcomes)
 
