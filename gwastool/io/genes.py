@@ -23,7 +23,7 @@ _canonical = functools.cache(canonical)
 _NAME_KEYS = ("gene_name", "symbol", "Name", "gene", "gene_id", "locus_tag", "ID")
 _PARENT_KEYS = ("gene_name", "gene", "gene_id", "geneID", "Parent", "Name", "ID")
 _GENE_PARTS = ("mrna", "transcript", "exon", "cds")
-_ATTRIBUTE = re.compile(r'(\w+)(?:=([^;\t]*)|\s+"+([^"]*)"+|\s+([^;\s]+))')
+_ATTRIBUTE = re.compile(r'(\w[\w-]*)(?:=([^;\t]*)|\s+"+([^"]*)"+|\s+([^;\s]+))')
 _NUMBER = re.compile(r"[-+]?\d[\d.,' \xa0\u202f]*([eE]\+?\d+)?")
 _SERIAL_NUMBER = re.compile(r"\d{5}")
 _COMMENTS = ("#", '"#', "track ", "browser ")
@@ -124,6 +124,13 @@ def _attributes(text: str) -> dict[str, str]:
     return {key: unquote(gff) or quoted or bare for key, gff, quoted, bare in _ATTRIBUTE.findall(text)}
 
 
+def _usual_name(region: Mapping[str, str], wanted: Collection[str], taken: Collection[str]) -> str | None:
+    """RefSeq names a chromosome by its accession, and its region line has the names that people use."""
+    names = [region[key] for key in ("chromosome", "linkage-group", "Name") if region.get(key)]
+    names += [bare for name in names if (bare := re.sub("^LG_?", "", name)) not in taken]
+    return next((name for name in names if _canonical(name) in wanted), names[0] if names else None)
+
+
 def _gff_features(
     file: TextFile, layout: _Layout, wanted: Collection[str], from_parts: bool
 ) -> Iterator[_Feature]:
@@ -148,9 +155,9 @@ def _gff_features(
             name = next((attributes[key] for key in keys if attributes.get(key)), "")
             name = re.sub(r"^gene[:-]", "", name)
             yield _Feature(number, chromosome_of.get(sequence, unquote(sequence)), start, end, strand, name)
-        elif attributes.get("genome") == "chromosome" and _canonical(sequence) not in wanted:
-            # RefSeq names a chromosome by its accession, and gives the usual name here.
-            chromosome_of[sequence] = attributes.get("chromosome", sequence)
+        elif attributes.get("genome", "genomic") != "genomic" and _canonical(sequence) not in wanted:
+            # A scaffold, which is "genomic", names its chromosome too, but has positions of its own.
+            chromosome_of[sequence] = _usual_name(attributes, wanted, chromosome_of.values()) or sequence
 
 
 def _positions(file: TextFile, features: pl.DataFrame, column: str) -> pl.Series:

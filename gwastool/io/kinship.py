@@ -14,6 +14,7 @@ import polars as pl
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
+from gwastool.io.kinship_pairs import pair_layout, read_pairs
 from gwastool.io.numbers import parse_numbers
 from gwastool.io.sample_ids import ABSENT, SampleIndex
 from gwastool.io.text import Row, TextFile, count_of, filled_width, require_file
@@ -23,6 +24,7 @@ log = logging.getLogger("gwastool")
 # As a share of the largest diagonal entry: more than rounding could explain.
 _ASYMMETRY = 1e-3
 _BLOCK_CELLS = 1 << 17
+_STORAGE = r"\.(bin|gz|zst)$"
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,15 @@ class _Stored:
 
 def kinship_files(name: str) -> list[Path]:
     """The matrix, and the file of IDs that GCTA and PLINK write beside it. `name` may be their prefix."""
-    stem = re.sub(r"(\.N)?\.bin$|\.gz$|\.id$", "", name)
+    stem = re.sub(rf"\.N\.bin$|{_STORAGE}|\.id$", "", name)
     matrices = [] if name.endswith((".id", ".N.bin")) else [name]
     matrices += [
-        stem + ending for ending in ("", ".bin", ".gz", ".grm.bin", ".grm.gz", ".grm", ".rel", ".rel.bin")
+        stem + kind + storage for kind in ("", ".grm", ".rel") for storage in (".bin", "", ".gz", ".zst")
     ]
     matrix = next((Path(path) for path in matrices if Path(path).exists() and not Path(path).is_dir()), None)
     if matrix is None:
         return [Path(name)]
-    ids = Path(re.sub(r"\.(bin|gz)$", "", str(matrix)) + ".id")
+    ids = Path(re.sub(_STORAGE, "", str(matrix)) + ".id")
     return [matrix, ids] if ids.exists() or ids.name.endswith((".grm.id", ".rel.id")) else [matrix]
 
 
@@ -101,7 +103,7 @@ def _number_rows(file: TextFile, first_line: int, labels: int) -> Iterator[Float
         yield from np.split(numbers.values, ends[:-1])
 
 
-def _pair_rows(file: TextFile, n: int) -> Iterator[Floats]:
+def _gcta_rows(file: TextFile, n: int) -> Iterator[Floats]:
     """GCTA's text form has a line for each pair: both rows, a count of SNPs and the value."""
     pairs = (values for values in _number_rows(file, 1, 0) if len(values) == 4)
     for row in range(1, n + 1):
@@ -190,7 +192,11 @@ def _stored(name: str, index: SampleIndex) -> tuple[Path, _Stored]:
         return path, _Stored(ids, _binary_rows(path, len(ids)))
     file = TextFile(path)
     if ids is not None and file.head and file.head[0].cells[:2] == ["1", "1"] and ".grm" in path.suffixes:
-        return path, _Stored(ids, _pair_rows(file, len(ids)))
+        return path, _Stored(ids, _gcta_rows(file, len(ids)))
+    if layout := pair_layout(file):
+        log.info("%s has a line for each pair: two sample IDs, then their value", path)
+        pairs = read_pairs(file, layout, lambda labels: _matched(path, labels, index), index.names)
+        return path, _Stored(*pairs)
     return path, _text_matrix(file, ids, index)
 
 
