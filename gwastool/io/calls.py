@@ -21,6 +21,14 @@ log = logging.getLogger("gwastool")
 _CALL_COLUMNS = ("TRAIT", "CHR", "BP", "SNP", "A1", "A2", "BETA")
 _OWN_FILE = re.compile(r"\.((qtn|candidates|traits)\.tsv|association\.json|)$")
 _OWN_TABLES = ("traits", "qtn", "candidates")
+# The options that suit only some results, and which those are.
+_SUITS = {
+    "lod": "runs of mblasso",
+    "top": "runs of tslrf",
+    "rule": "runs of mblasso and tslrf",
+    "p_threshold": "other programs' tables",
+    "tested": "lists of calls that are not whole scans",
+}
 _ALPHA = 0.05
 _TRAITS_SCHEMA = pl.Schema({"TRAIT": pl.String(), "M": pl.Int64()})
 
@@ -31,6 +39,7 @@ class Run:
     traits: pl.DataFrame  # TRAIT and M, the SNPs tested, for each trait that was analysed
     calls: pl.DataFrame  # _CALL_COLUMNS
     candidates: pl.DataFrame | None = None  # of a forest: TRAIT CHR BP IMPORTANCE RANK
+    options: frozenset[str] = frozenset()  # those of _SUITS that apply to it
 
 
 @dataclass(frozen=True)
@@ -128,8 +137,6 @@ def _read_own(source: Source, scoring: Scoring) -> list[Run]:
     traits = traits.filter(STATUS="ok").select(_TRAITS_SCHEMA.names()).cast(_TRAITS_SCHEMA)
     calls = _read_own_table(calls_file, _CALL_COLUMNS[:3])
     if not candidates_file.exists():
-        if scoring.rule in ("published", "both"):
-            log.info("%s has no candidates, so its own calls are scored.", source.label)
         return [Run(source.label, traits, standardised(calls, _CALL_COLUMNS))]
 
     candidates = _read_own_table(candidates_file, (*_CALL_COLUMNS[:3], "PUBLISHED"))
@@ -147,7 +154,11 @@ def _read_own(source: Source, scoring: Scoring) -> list[Run]:
         chosen = {source.label: _published_calls(candidates, scoring)}
     elif scoring.rule == "both":
         chosen[f"{source.label} published"] = _published_calls(candidates, scoring)
-    return [Run(label, traits, standardised(rows, _CALL_COLUMNS), forest) for label, rows in chosen.items()]
+    options = frozenset({"rule", "top" if "RANK" in candidates else "lod"})
+    return [
+        Run(label, traits, standardised(rows, _CALL_COLUMNS), forest, options)
+        for label, rows in chosen.items()
+    ]
 
 
 def _trait_of_file(path: Path, traits: set[str]) -> str:
@@ -170,10 +181,13 @@ def _read_foreign(path: Path, label: str, known: Sequence[str], scoring: Scoring
     frame = read_snp_table(path, ("CHR", "BP")).frame
     traits = known
     if "TRAIT" not in frame:
-        traits = [_trait_of_file(path, set(known))]
+        in_header = set(frame["HEADER_TRAIT"].head(1)) if "HEADER_TRAIT" in frame else set()
+        named = [trait for trait in known if trait.upper() in in_header]
+        traits = named if len(named) == 1 else [_trait_of_file(path, set(known))]
         frame = frame.with_columns(TRAIT=pl.lit(traits[0]))
-    has_p = "P" in frame
     frame = standardised(frame, (*_CALL_COLUMNS, "P"))
+    if scoring.p_threshold is not None and len(frame) and not frame["P"].count():
+        raise InputError(f"--p-threshold needs P values, and {path} has none. Name their column P or LOG10P.")
     # Nobody lists SNPs of such P values as findings.
     is_scan = bool((frame["P"] > 0.5).any())
     if is_scan:
@@ -182,7 +196,7 @@ def _read_foreign(path: Path, label: str, known: Sequence[str], scoring: Scoring
         listed = list(dict.fromkeys([*traits, *frame["TRAIT"].unique(maintain_order=True)]))
         tested = pl.DataFrame({"TRAIT": listed, "M": [None] * len(listed)}, _TRAITS_SCHEMA)
     rule = "every row is a call"
-    if scoring.p_threshold is not None and has_p:
+    if scoring.p_threshold is not None:
         frame, rule = (
             frame.filter(pl.col("P") <= scoring.p_threshold),
             f"calls have P <= {scoring.p_threshold:g}",
@@ -190,7 +204,8 @@ def _read_foreign(path: Path, label: str, known: Sequence[str], scoring: Scoring
     elif is_scan:
         frame = frame.filter(pl.col("P") <= _ALPHA / pl.col("P").count().over("TRAIT"))
         rule = f"a whole scan, whose calls pass Bonferroni's threshold at {_ALPHA}"
-    return Run(label, tested, frame.drop("P")), rule
+    options = frozenset({"p_threshold"} if is_scan else {"p_threshold", "tested"})
+    return Run(label, tested, frame.drop("P"), options=options), rule
 
 
 def _pooled(parts: list[Run], known: pl.Series) -> Run:
@@ -216,6 +231,18 @@ def _pooled(parts: list[Run], known: pl.Series) -> Run:
     return Run(label, traits.filter(in_truth), calls, pl.concat(forests) if forests else None)
 
 
+def _account_for_options(runs: Sequence[Run], scoring: Scoring) -> None:
+    """An option that suits none of the results is refused, and one that suits some says which it skips."""
+    for name, suited in _SUITS.items():
+        skipped = [run.label for run in runs if name not in run.options]
+        if skipped and getattr(scoring, name) is not None:
+            problem = f"--{name.replace('_', '-')} is for {suited}, so it does not apply to "
+            problem += f"{some_of(dict.fromkeys(skipped))}."
+            if len(skipped) == len(runs):
+                raise InputError(f"{problem} Leave it out.")
+            log.warning("%s", problem)
+
+
 def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring) -> list[Run]:
     """A run for each label. `traits` are those of the truth."""
     by_label: dict[str, list[Run]] = {}
@@ -229,4 +256,5 @@ def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring) ->
             log.info("%s: %s; %s.", source.label, count_of(len(tables), "table"), ", or ".join(rules))
         for part in parts:
             by_label.setdefault(part.label, []).append(part)
+    _account_for_options([part for parts in by_label.values() for part in parts], scoring)
     return [_pooled(parts, traits) for parts in by_label.values()]

@@ -1,12 +1,16 @@
 """Tables with a SNP in each row, under the column names of whichever program wrote them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical
+from gwastool.io.compression import require_bgzip_end
+from gwastool.io.numbers import parse_numbers
 from gwastool.io.text import Table, read_table, require_file, some_of
 
 # The spellings of GEMMA, PLINK, regenie, GAPIT, rMVP, TASSEL and mrMLM. The first that a table has is used.
@@ -23,33 +27,49 @@ _NUMBERS = {
     "BP": ("BP", "POS", "PS", "POSITION", "GENPOS", "BASE_PAIR_LOCATION", "MARKER POSITION (BP)"),
     "BETA": ("BETA", "EFFECT", "QTN EFFECT"),
     "P": ("P", "P_WALD", "P_LRT", "P_SCORE", "PVALUE", "P_VALUE", "P.VALUE", "P-VALUE", "P VALUE", "PVAL"),
-    "LOG10P": ("LOG10P",),
+    "LOG10P": ("LOG10P", "LOG10_P", "NEG_LOG10_P", "NEG_LOG_10_P_VALUE", "-LOG10P", "-LOG10(P)"),
     "H2": ("H2",),
 }
 _SPELLINGS = _TEXT | _NUMBERS
+# rMVP names its column of P values after the trait and the model.
+_RMVP_P = re.compile(r"(.+)\.(GLM|MLM|FARMCPU)")
 _LARGEST_POSITION = 2**53
 
 
-def _known_columns(header: Sequence[str]) -> dict[str, str]:
+def _known_columns(path: Path, header: Sequence[str]) -> dict[str, str]:
     """Our name for each column that we use, and the table's."""
     theirs = {name.lstrip("#").strip().upper(): name for name in header}
     found = {ours: [theirs[name] for name in names if name in theirs] for ours, names in _SPELLINGS.items()}
+    if not found["P"] and not found["LOG10P"]:
+        found["P"] = [theirs[name] for name in theirs if _RMVP_P.fullmatch(name)]
+        if len(found["P"]) > 1:
+            raise InputError(
+                f"{path} has several columns of P values: {some_of(found['P'])}. Give each its own table."
+            )
     return {ours: names[0] for ours, names in found.items() if names}
 
 
+def _trait_in_header(columns: dict[str, str]) -> dict[str, pl.Expr]:
+    named = _RMVP_P.fullmatch(columns.get("P", "").strip().upper())
+    return {"HEADER_TRAIT": pl.lit(named[1])} if named else {}
+
+
 def _read_regular(path: Path, required: Sequence[str]) -> pl.DataFrame | None:
-    """A tab-separated table as programs write it, at polars' speed: scans are long. None for any other."""
+    """A table as programs write it, at polars' speed: scans are long. None for any other."""
     if not path.is_file():
         return None
+    require_bgzip_end(path)
     try:
-        table = pl.scan_csv(path, separator="\t", infer_schema=False, glob=False)
-        columns = _known_columns(table.collect_schema().names())
+        table = pl.scan_csv(
+            path, separator="," if path.suffix == ".csv" else "\t", infer_schema=False, glob=False
+        )
+        columns = _known_columns(path, table.collect_schema().names())
         if not set(required) <= set(columns):
             return None
         cells = {ours: pl.col(theirs).str.strip_chars() for ours, theirs in columns.items()}
         for name in cells.keys() & _NUMBERS.keys():
             cells[name] = cells[name].replace("NA", None).cast(pl.Int64 if name == "BP" else pl.Float64)
-        frame = table.select(**cells).collect()
+        frame = table.select(**cells, **_trait_in_header(columns)).collect()
     except (pl.exceptions.PolarsError, OSError):
         return None
     if frame.is_empty():
@@ -64,18 +84,27 @@ def _read_regular(path: Path, required: Sequence[str]) -> pl.DataFrame | None:
 
 def _read_any(path: Path, required: Sequence[str]) -> Table:
     table = read_table(path, numeric=[name for names in _NUMBERS.values() for name in names])
-    columns = _known_columns(table.frame.columns)
+    columns = _known_columns(path, table.frame.columns)
     for name in required:
         if name not in columns:
             raise InputError(
                 f"{path} has no column {' or '.join(_SPELLINGS[name][:3])}. Its header was read as: "
                 f"{some_of(table.frame.columns, 8)}. Rename or add the column."
             )
-    return Table(path, table.frame.select(**columns), table.lines)
+    frame = table.frame.select(**columns, **_trait_in_header(columns))
+    if "HEADER_TRAIT" in frame:
+        numbers = parse_numbers(frame["P"])
+        for row in np.flatnonzero(numbers.unreadable)[:1]:
+            raise table.error(row, f"in column {columns['P']}, {numbers.complaint(frame['P'][int(row)])}")
+        frame = frame.with_columns(P=pl.Series(numbers.values, nan_to_null=True))
+    return Table(path, frame, table.lines)
 
 
 def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) -> Table:
-    """The columns that we know, under our names. With `unplaced`, a row may lack both CHR and BP."""
+    """The columns that we know, under our names. With `unplaced`, a row may lack both CHR and BP.
+
+    HEADER_TRAIT is the trait, in upper case, if the header names one.
+    """
     require_file(path)
     regular = _read_regular(path, required)
     table = (
