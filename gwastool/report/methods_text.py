@@ -157,7 +157,8 @@ def _calling(run: FinishedRun) -> list[str]:
             else f"The top {options['top']} SNPs"
         )
         return [f"{reported} were reported; this rule does not control false positives."]
-    limit = f"the P that gives a genome-wide error rate of {options['alpha']:g} in null traits"
+    null = "traits with no heritability" if options.get("loco") else "null traits"
+    limit = f"the P that gives a genome-wide error rate of {options['alpha']:g} in {null}"
     sentences = [
         f"SNPs that passed {limit} were clumped by linkage disequilibrium, and each clump's best SNP was "
         "called, with a 95% credible set."
@@ -166,6 +167,11 @@ def _calling(run: FinishedRun) -> list[str]:
         f"whole genome: the kth call had to reach k times {limit}. Each has a 95% credible set, given the "
         "other calls."
     ]
+    if options.get("loco"):
+        sentences.append(
+            "Polygenes on the tested chromosome count as signal, "
+            "so that rate does not hold for polygenic traits."
+        )
     if options.get("test") == "scores":
         sentences.append(
             "Tests used rank-normal scores of the covariate-adjusted trait, except for heavily tied traits; "

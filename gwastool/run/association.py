@@ -30,10 +30,15 @@ def summarise(run: Session, method: str, options: Mapping[str, Any]) -> None:
     lines = [row[0].ljust(width) + "".join(f"{cell:>12}" for cell in row[1:]) for row in rows]
     reported = {options.get("rule", "calibrated"): " (reported)"}
     found = "lead SNPs" if method == "lmm" else "QTNs"
+    null = "no heritability" if options.get("loco") else "no QTN"
     lines.append(
         f"calibrated{reported.get('calibrated', '')}: {found} past a threshold that "
-        f"{100 * options['alpha']:g}% of traits with no QTN reach"
+        f"{100 * options['alpha']:g}% of traits with {null} reach"
     )
+    if options.get("loco"):
+        lines.append(
+            "With --loco, polygenes count as signal: traits with polygenes alone reach it more often."
+        )
     if method != "lmm":
         rule = f"LOD >= {options['lod']:g}" if method == "mblasso" else f"top {options['top']}"
         lines.append(
