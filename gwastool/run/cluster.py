@@ -101,6 +101,8 @@ def connect(scheduler: str) -> Iterator[Any]:
     with _new_client(scheduler) as client:
         from distributed.comm.core import CommClosedError
 
+        # Its attempts to reconnect would bury our message under their tracebacks.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         address = client.scheduler.address
         try:
             yield client
