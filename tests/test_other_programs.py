@@ -91,7 +91,7 @@ def test_the_kernel_cache_needs_no_lock_and_its_failures_cost_time_only(tmp_path
     assert not compiles(tmp_path, no_flock)
     changed_numba = (
         "from numba.core import caching, compiler\n"
-        "del caching.FunctionCache, compiler.CompileResult._rebuild, compiler.CompileResult._reduce\n"
+        "del caching.Cache._load_overload, compiler.CompileResult._rebuild, compiler.CompileResult._reduce\n"
     )
     assert compiles(tmp_path, changed_numba)
     for file in (tmp_path / "cache").rglob("gwastool.core.*"):
@@ -290,6 +290,27 @@ def test_plain_genotypes_that_end_in_mid_line_are_refused(tmp_path):
         gwastool("qc", option, file, "--out", "-")
         file.write_text(file.read_text().removesuffix(lost))
         assert "truncated" in gwastool("qc", option, file, "--out", "-", status=1).stderr
+
+
+def test_a_spreadsheets_total_row_is_no_snp(tmp_path):
+    hapmap = write_hapmap(tmp_path / "h")
+    hapmap.write_text(hapmap.read_text() + "Total\t\t2\t201" + "\t" * 10 + "\n")
+    gwastool("qc", "--hapmap", hapmap, "--out", tmp_path / "o")
+    assert table(tmp_path / "o.variants.tsv")["SNP"].to_list() == ["a", "b"]
+    # A trait may be named Total, too.
+    rows = [("TRAIT", "CHR", "BP"), ("Total", 1, 100), ("Total", 2, 900_000)]
+    plain, summed = (
+        write_rows(tmp_path / "a", rows),
+        write_rows(tmp_path / "b", [*rows, ("Total", 3, 900_100)]),
+    )
+    assert "power 100.0%" in gwastool("evaluate", "--truth", summed, "--results", plain, "--out", "-").stderr
+
+
+def test_a_bim_without_its_last_allele_is_not_taken_for_one_without_cm(tmp_path):
+    panel = write_panel(tmp_path / "p", random_copies(1, 5, 8))
+    bim = tmp_path / "p.bim"
+    write_rows(bim, [line.split()[:5] for line in bim.read_text().splitlines()])
+    assert "lacks an allele" in gwastool("qc", "--bfile", panel, "--out", "-", status=1).stderr
 
 
 def evaluate(results, *options, status=0):

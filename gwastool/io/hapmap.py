@@ -75,6 +75,11 @@ def _block(file: TextFile, rows: list[Row], names: list[str]) -> tuple[Lines, pl
     return lines, pl.DataFrame({"CHR": chromosomes, "SNP": snps, "BP": numbers, "A1": a1, "A2": a2})
 
 
+def _is_total(row: Row) -> bool:
+    """A spreadsheet's sums of the chromosomes and positions, with neither alleles nor calls."""
+    return len(row.cells) > _FIXED_COLUMNS and not row.cells[1] and not row.cells[-1].strip()
+
+
 def _ends_in_half_a_call(row: Row) -> bool:
     """A for AG would pass as a homozygote."""
     *others, last = row.cells[-1].split("\t")
@@ -86,7 +91,7 @@ def _blocks(file: TextFile, header: Row, names: list[str]) -> Iterator[tuple[Lin
     rows = (
         row
         for row in file.long_rows(header.line + 1, _FIXED_COLUMNS)
-        if row.cells[:4] != header.cells[:4] and not row.cells[0].startswith("#")
+        if row.cells[:4] != header.cells[:4] and not row.cells[0].startswith("#") and not _is_total(row)
     )
     last = None
     while block := list(itertools.islice(rows, min(_BLOCK_CALLS // len(names) + 1, 4096))):

@@ -91,6 +91,11 @@ def _usual_width(file: TextFile, layout: str) -> int:
 def _read_any_bim(path: Path) -> pl.DataFrame:
     file = TextFile(path)
     width = min(_usual_width(file, "chromosome, SNP, cM, position, A1, A2"), 6)
+    line, last = file.head[-1]
+    if width == 5 and re.fullmatch(r"\d\d+", "".join(last[3:4])):
+        raise file.error(
+            line, "this has a position in its fourth column, and lacks an allele. Make it again."
+        )
     names = [name for name in VARIANT_SCHEMA if width == 6 or name != "CM"]
     parts = [pl.DataFrame(schema=VARIANT_SCHEMA)]
     records = _record_rows(file, {"snp", "id", "rsid", "marker", "snp.name"})

@@ -100,6 +100,14 @@ def _read_any(path: Path, required: Sequence[str]) -> Table:
     return Table(path, frame, table.lines)
 
 
+def _without_total(frame: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet's last row of sums. Its label alone would not do, as a trait may be named Total."""
+    if len(frame) < 3 or frame["BP"][-1] != frame["BP"][:-1].cast(pl.Float64).sum():
+        return frame
+    labels = {str(cell).casefold() for cell in frame.row(-1)}
+    return frame[:-1] if labels & {"total", "sum"} else frame
+
+
 def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) -> Table:
     """The columns that we know, under our names. With `unplaced`, a row may lack both CHR and BP.
 
@@ -111,7 +119,7 @@ def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) 
         _read_any(path, required) if regular is None else Table(path, regular, [*range(2, len(regular) + 2)])
     )
     # pandas writes chromosome 1 as 1.0 when the column has a gap.
-    frame = table.frame.with_columns(pl.col("CHR").str.replace(r"^(\d+)\.0+$", "${1}"))
+    frame = _without_total(table.frame).with_columns(pl.col("CHR").str.replace(r"^(\d+)\.0+$", "${1}"))
     position = pl.col("BP")
     no_chromosome = pl.col("CHR").is_in(["", "NA"])
     faults = {
