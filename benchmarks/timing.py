@@ -26,6 +26,8 @@ class Stopwatch:
 
     def run(self, command, **environment):
         words = [str(self._programs.get(word, word)) for word in shlex.split(command)]
+        if command.startswith("gwastool") and "--out" in words:
+            words.append("--force")  # commands and peers share their prefixes
         path = f"{os.environ['PATH']}:{self._programs['jx'].parent}"
         with (self.work / "last.log").open("w") as log:
             start = time.perf_counter()

@@ -1,3 +1,3 @@
 """Multi-locus genome-wide association."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

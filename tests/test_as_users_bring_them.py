@@ -138,14 +138,24 @@ def test_repeated_files_are_joined_and_repeated_names_add_up(here):
         ("lmm", "--covar=", "--covar is empty"),
         ("lmm", "--pheno-name=,", "--pheno-name is empty"),
         ("lmm", "--factor block", "--factor has no effect without --covar"),
-        ("lmm", "--gene-window 5", "--gene-window has no effect"),
-        ("tslrf", "--select none --screen-size 9", "--screen-size has no effect"),
-        ("crossval", "--method lmm --trees 9", "--trees has no effect"),
-        ("qc", "--missing 0", "--missing has no effect"),
     ],
 )
 def test_options_that_would_be_ignored_are_wrong_usage(here, command, options, complaint):
     assert complaint in here.run(*options.split(), command=command, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "complaint"),
+    [
+        ("lmm", "--gene-window 5", "--gene-window has no effect"),
+        ("tslrf", "--select none --screen-size 9 --trees 2", "--screen-size has no effect"),
+        ("crossval", "--method lmm --trees 9", "--trees has no effect"),
+        ("qc", "--missing 0", "--missing has no effect"),
+    ],
+)
+def test_tuning_that_has_no_effect_is_named(here, command, options, complaint):
+    traits = ["--pheno", PHENO, "--mpheno", 1] * (command != "qc")
+    assert complaint in here.run(*options.split(), *traits, "--quiet", command=command, status=0).stderr
 
 
 def test_an_option_may_be_repeated_with_its_value(here):
@@ -306,3 +316,32 @@ def test_genes_whose_first_accent_comes_late(here):
     assert len(filler) > 1 << 21
     (genes := here.path / "genes.gff3").write_bytes((filler + gene).encode("cp1252"))
     assert "protéine" in here.run("--pheno", PHENO, "--genes", genes).table("qtn")["GENES"]
+
+
+def test_genes_and_calls_on_x_under_plinks_number(here):
+    here.rename(chromosomes={"5": "23"})
+    position = next(snp for snp in QTNS if snp.startswith("5_")).split("_")[1]
+    genes = here.file("genes.bed", ["chrX"], [int(position) - 9], [position], ["HERE"])
+    assert "HERE" in here.run("--pheno", PHENO, "--mpheno", 1, "--genes", genes).table("qtn")["GENES"]
+    truth = here.file("truth", ["TRAIT", "T1"], ["CHR", "X"], ["BP", position])
+    scores = gwastool("evaluate", "--truth", truth, "--results", here.path / "o", "--out", "-").stdout
+    assert table(scores.encode()).filter(QTN="all", METRIC="LOCUS_POWER")["VALUE"].item() == 1
+
+
+def test_the_methods_paragraph_says_what_was_ranked(here):
+    covariate = RANDOM.lognormal(size=300)
+    columns = (
+        ["adds", *(np.array(T1) + 9 * covariate)],
+        ["multiplies", *(np.exp(np.array(T1) / 4) * covariate)],
+    )
+    files = (
+        "--pheno",
+        here.file("t", ["Line", *IDS], *columns),
+        "--covar",
+        here.file("c", ["Line", *IDS], ["c", *covariate]),
+    )
+    for name, scale in (("adds", "ranked-residuals"), ("multiplies", "ranks")):
+        assert here.run(*files, "--pheno-name", name).table("traits")["SCALE"].item() == scale
+        gwastool("report", here.path / "o", "--max-traits", 0)
+        page = (here.path / "o.report.html").read_text()
+        assert "rank-normal scores of the trait" in page and ("residuals from" in page) == (name == "adds")

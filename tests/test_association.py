@@ -186,7 +186,13 @@ def test_loco_equals_a_scan_with_the_other_chromosomes_kinship(tmp_path):
     given = analyse("lmm", tmp_path / "a", "--chr", 1, "--kinship", tmp_path / "k.kinship.tsv").table("scan")
     loco = analyse("lmm", tmp_path / "b", "--loco").table("scan").filter(CHR=1)
     np.testing.assert_allclose(loco["LOG10P"], given["LOG10P"], atol=2e-3)
-    assert "two chromosomes" in analyse("lmm", tmp_path / "c", "--loco", "--chr", 1, status=1).stderr
+    assert analyse("lmm", tmp_path / "c", "--loco", "--chr", 1).table("scan").equals(loco)
+    single = write_panel(tmp_path / "g", random_copies(0, 50, 60), chromosomes=1)
+    pheno = write_traits(tmp_path / "p", y=np.random.default_rng(0).normal(size=60))
+    assert (
+        "two chromosomes"
+        in analyse("lmm", tmp_path / "d", "--loco", bfile=single, pheno=pheno, status=1).stderr
+    )
 
 
 def test_transforms_equal_transformed_traits(tmp_path, demo):
@@ -289,7 +295,11 @@ def test_bad_input_is_named_and_leaves_no_file(tmp_path, demo):
         "absent.bed": {"bfile": tmp_path / "absent"},
         "absent.tsv": {"pheno": tmp_path / "absent.tsv"},
         "cut.bed": {"bfile": tmp_path / "cut"},
-        "S001": {"pheno": write_traits(tmp_path / "strangers", y=np.arange(250))},
+        "S001": {
+            "pheno": write_traits(
+                tmp_path / "strangers", [f"z{row}" for row in range(250)], y=np.arange(250) / 7
+            )
+        },
         "constant": {"pheno": write_traits(tmp_path / "flat", demo[2], y=np.ones(300))},
     }.items():
         assert cause in analyse("mblasso", out / "o", status=1, **inputs).stderr.partition("Error: ")[2]

@@ -11,7 +11,7 @@ from panels import Panel, lines_of, unpacked
 
 from gwastool.errors import InputError
 from gwastool.io.cohort import load_cohort
-from gwastool.settings import Filters, GenotypeSource, TraitSource
+from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
 
 ROUNDS = int(os.environ.get("GWASTOOL_MUTATIONS", 80))
 PANEL = Panel.random(14, 12)
@@ -30,6 +30,7 @@ ROWS = {
     "keep": [[name, name] for name in PANEL.ids[::2]],
     "extract": [[site[1]] for site in PANEL.sites[::2]],
 }
+SEVERAL = ("pheno", "covar", "keep", "extract")
 JUNK = [b"", b"NA", b"1e999", b"\xc3\xa9", *(bytes([byte]) for byte in b'\t \n\r,;"#\0\xff-./7')]
 
 
@@ -41,11 +42,12 @@ def load(tmp_path):
 
     def with_file(kind, data):
         Path(f"{prefix}.{kind}").write_bytes(data)
-        options = {"pheno": str(tmp_path / "traits"), kind: f"{prefix}.{kind}"}
+        path = f"{prefix}.{kind}"
+        options = {"pheno": (str(tmp_path / "traits"),), kind: (path,) if kind in SEVERAL else path}
         options["bfile"] = None if kind in ("vcf", "hapmap") else prefix
         try:
             return load_cohort(
-                *(part.from_options(options) for part in (GenotypeSource, TraitSource, Filters))
+                *(part.from_options(options) for part in (GenotypeSource, TraitSource, TableOptions, Filters))
             )
         except InputError as error:
             assert str(error).count("\n") <= 1

@@ -80,13 +80,7 @@ def compiles(folder, fault):
 
 
 def test_the_kernel_cache_needs_no_lock_and_its_failures_cost_time_only(tmp_path):
-    no_flock = (
-        "import fcntl, sys\n"
-        "def flock(*_):\n"
-        "    if sys._getframe(1).f_globals['__name__'] != 'gwastool.run.outputs':\n"
-        "        raise OSError(524, 'Unknown error')\n"
-        "fcntl.flock = flock\n"
-    )
+    no_flock = "import fcntl\ndef flock(*_):\n    raise OSError(524, 'Unknown error')\nfcntl.flock = flock\n"
     assert compiles(tmp_path, no_flock)
     assert not compiles(tmp_path, no_flock)
     changed_numba = (

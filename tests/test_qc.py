@@ -20,7 +20,8 @@ from gwastool.core.qc import hardy_weinberg, subset
 from gwastool.errors import InputError
 from gwastool.io.filters import filtered_panel, select
 from gwastool.io.genotypes import read_genotypes
-from gwastool.settings import Filters, GenotypeSource
+from gwastool.io.tables.reader import TableReader
+from gwastool.settings import Filters, GenotypeSource, TableOptions
 
 GEMMA_EXAMPLES = Path("/usr/share/doc/gemma/example")
 
@@ -180,14 +181,15 @@ def test_choosing_chromosomes_and_snps(tmp_path):
     panel, names = Panel.random(m=8), ["Chr01", "1A", "2", "10", "2B", "X", "un-placed", "3"]
     panel.sites = [(name, *site[1:]) for name, site in zip(names, panel.sites, strict=True)]
     genotypes = loaded(panel, tmp_path)
+    reader = TableReader(genotypes.samples, TableOptions())
     for wanted, rows in [("1-3,chrx", [0, 2, 5, 7]), ("1A-2B", [1, 2, 4]), ("un-placed,10", [3, 6])]:
-        assert select(genotypes, Filters(chr=tuple(wanted.split(",")))).snps.tolist() == rows
+        assert select(genotypes, Filters(chr=tuple(wanted.split(","))), reader).snps.tolist() == rows
     with pytest.raises(InputError, match="--chr 4: the genotypes have no such chromosome"):
-        select(genotypes, Filters(chr=("4",)))
+        select(genotypes, Filters(chr=("4",)), reader)
     (path := tmp_path / "snps").write_text('SNP,note\r\n"snp1",a\r\nsnp4 snp6\r\n', "utf-16")
-    assert select(genotypes, Filters(extract=str(path))).snps.tolist() == [1, 4, 6]
+    assert select(genotypes, Filters(extract=(str(path),)), reader).snps.tolist() == [1, 4, 6]
     with pytest.raises(InputError, match="No SNP is left: removed 5 by --extract, 3 by --exclude"):
-        select(genotypes, Filters(extract=str(path), exclude=str(path)))
+        select(genotypes, Filters(extract=(str(path),), exclude=(str(path),)), reader)
 
 
 def test_tables_account_for_everything(tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ from helpers import panel_of, random_copies, read_copies
 from gwastool.core import kinship, scad
 from gwastool.methods import calling, mblasso
 from gwastool.methods.design import Design
+from gwastool.methods.genome import Genome
+from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait
 from gwastool.settings import Analysis
 
@@ -20,7 +22,11 @@ def trait_on(copies, values):
     present = np.flatnonzero(~np.isnan(values))
     panel, _ = panel_of(copies, present)
     places = np.zeros(panel.m, np.int64), panel.rows * 1000
-    return Trait(Design(panel, *places, Analysis(), np.empty((0, panel.n)), []), values[present])
+    genome = Genome(panel, *places)
+    return Trait(
+        Design(Relatedness(genome, Analysis()), genome, Analysis(), np.empty((0, panel.n)), []),
+        values[present],
+    )
 
 
 @pytest.mark.parametrize("name", ["demo", "sim10k"])

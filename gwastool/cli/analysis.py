@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import Decorator, combine, invocation_with_genotypes, option, refuse_idle
+from gwastool.cli.command import (
+    Decorator,
+    combine,
+    invocation_with_genotypes,
+    option,
+    refuse_idle,
+    warn_of_idle,
+)
 from gwastool.cli.options import CountOr, Number, choice
 from gwastool.settings import Analysis, Invocation
 
@@ -129,13 +136,13 @@ def analysis_invocation() -> Invocation:
     if not given["covar"]:
         refuse_idle(["covar_name", "factor", "numeric"], "without --covar")
     if not given.get("genes"):
-        refuse_idle(["gene_window"], "without --genes")
+        warn_of_idle(["gene_window"], "without --genes")
     if given.get("screen") == "none" and "tslrf" not in given.get("method", ()):
-        refuse_idle(["screen_size"], "with --screen none")
+        warn_of_idle(["screen_size"], "with --screen none")
     if given.get("select", "lars") != "lars":
-        refuse_idle(["screen_size"], f"with --select {given['select']}")
+        warn_of_idle(["screen_size"], f"with --select {given['select']}")
     if given["out"] == "-":
-        refuse_idle(["scan"], "with --out -, which prints only the calls")
+        warn_of_idle(["scan"], "with --out -, which prints only the calls")
     if request.command != "crossval":
         given["scan"] = request.command == "lmm" or given["scan"] or given["plot"]
     return Invocation(request.command, given)

@@ -75,10 +75,23 @@ def given_options() -> set[str]:
     return {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
 
 
+def _idle(names: Iterable[str], because: str) -> list[str]:
+    return [
+        f"--{name.replace('_', '-')} has no effect {because}."
+        for name in sorted(given_options().intersection(names))
+    ]
+
+
 def refuse_idle(names: Iterable[str], because: str) -> None:
-    """Options that would have no effect are a mistake, if the user gave them."""
-    for name in sorted(given_options().intersection(names)):
-        raise click.UsageError(f"--{name.replace('_', '-')} has no effect {because}. Leave it out.")
+    """For options whose use shows that the user expects another analysis."""
+    for complaint in _idle(names, because):
+        raise click.UsageError(f"{complaint} Leave it out.")
+
+
+def warn_of_idle(names: Iterable[str], because: str) -> None:
+    """For options that only tune a step, which a script may give to every run alike."""
+    for complaint in _idle(names, because):
+        click.echo(complaint, err=True)
 
 
 def combine(*decorators: Decorator) -> Decorator:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from gwastool.cli import analysis, options
-from gwastool.cli.command import command, option, refuse_idle
+from gwastool.cli.command import command, option, warn_of_idle
 
 METHODS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
 _METHODS_THAT_TAKE = {
@@ -45,7 +45,7 @@ def crossval(**values: Any) -> None:
     """
     for name, methods in _METHODS_THAT_TAKE.items():
         if not methods.intersection(values["method"]):
-            refuse_idle([name], f"unless --method has {' or '.join(sorted(methods))}")
+            warn_of_idle([name], f"unless --method has {' or '.join(sorted(methods))}")
     request = analysis.analysis_invocation()
     from gwastool.run.crossval import run_crossval
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation_with_genotypes, option, refuse_idle
+from gwastool.cli.command import command, invocation_with_genotypes, option, refuse_idle, warn_of_idle
 
 
 def _pruning(
@@ -46,7 +46,8 @@ def qc(**values: Any) -> None:
     and sample, and why each was removed. With --pheno, PREFIX.phenotypes.tsv summarises the traits.
     """
     if not values["pheno"]:
-        refuse_idle(["pheno_name", "mpheno", "duplicates", "missing", "decimal"], "without --pheno")
+        refuse_idle(["pheno_name", "mpheno"], "without --pheno")
+        warn_of_idle(["duplicates", "missing", "decimal"], "without --pheno")
     if values["plot"] and values["out"] == "-":
         raise click.UsageError("--plot needs files. Give --out a prefix.")
     request = invocation_with_genotypes()

@@ -136,11 +136,11 @@ def _read_own(source: Source, scoring: Scoring) -> list[Run]:
         log.warning("%s: left out %s that the run failed on.", source.label, count_of(failed, "trait"))
     traits = traits.filter(STATUS="ok").select(_TRAITS_SCHEMA.names()).cast(_TRAITS_SCHEMA)
     calls = _read_own_table(calls_file, _CALL_COLUMNS[:3])
-    if not candidates_file.exists():
+    record: dict[str, Any] = results.read_record(str(source.prefix), "association") or {}
+    if not candidates_file.exists() or "candidates.tsv" not in record.get("files", ["candidates.tsv"]):
         return [Run(source.label, traits, standardised(calls, _CALL_COLUMNS))]
 
     candidates = _read_own_table(candidates_file, (*_CALL_COLUMNS[:3], "PUBLISHED"))
-    record: dict[str, Any] = results.read_record(str(source.prefix), "association") or {}
     if scoring.rule in ("calibrated", "both") and record.get("options", {}).get("rule") == "published":
         raise InputError(
             f"{source.prefix} was run with --rule published, so it holds no calibrated calls. "

@@ -14,8 +14,8 @@ _PLINK_CODES = {"X": "23", "Y": "24", "XY": "25", "MT": "26", "M": "26"}
 
 
 def canonical(name: str) -> str:
-    """One spelling for `1`, `chr1` and `Chr01`."""
-    bare = _PREFIX.sub("", name.strip().lower())
+    """One spelling for `1`, `chr1`, `Chr01` and pandas' `1.0`."""
+    bare = re.sub(r"^(\d+)\.0+$", r"\1", _PREFIX.sub("", name.strip().lower()))
     return _NUMBER.sub(lambda digits: digits[0].lstrip("0") or "0", bare).upper()
 
 
@@ -25,6 +25,16 @@ def plink_codes(names: Iterable[str]) -> dict[str, str]:
     highest = max((int(name) for name in present if name.isdecimal()), default=0)
     own_numbers = highest > 26 or (highest > 22 and not present.isdisjoint(_PLINK_CODES))
     return {} if own_numbers else _PLINK_CODES
+
+
+def as_spelled_in(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """Each name's canonical form, with X for 23 or the reverse where that is how `others` have it."""
+    plain, known = {name: canonical(name) for name in names}, set(map(canonical, others))
+    codes = plink_codes(plain.values()) and plink_codes(known)
+    by_code = {codes.get(name, name): name for name in sorted(known)}
+    return {
+        name: own if own in known else by_code.get(codes.get(own, own), own) for name, own in plain.items()
+    }
 
 
 def natural_key(name: str) -> tuple[tuple[str, int, str], ...]:

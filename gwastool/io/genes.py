@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from gwastool.errors import InputError
-from gwastool.io.chromosomes import canonical, natural_key
+from gwastool.io.chromosomes import as_spelled_in, canonical, natural_key
 from gwastool.io.text import TextFile, count_of, some_of, split
 
 log = logging.getLogger("gwastool")
@@ -219,7 +219,7 @@ def read_genes(path: Path, chromosomes: Iterable[str]) -> Genes:
     wanted = {_canonical(name): name for name in dict.fromkeys(chromosomes)}
     features = _read_features(TextFile(path), wanted)
     annotated = features["chromosome"].unique(maintain_order=True).to_list()
-    keys = {name: _canonical(name) for name in annotated}
+    keys = as_spelled_in(annotated, wanted)
     if wanted.keys().isdisjoint(keys.values()):
         raise InputError(
             f"{path} shares no chromosome with the genotypes: it has {some_of(annotated)}; they have "

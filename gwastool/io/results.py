@@ -16,7 +16,20 @@ FORMAT_VERSION = 1
 REPORTED_KINDS = ("association", "qc", "structure", "evaluate")
 KINDS = (*REPORTED_KINDS, "crossval", "simulate", "report")
 _ROUNDED_AT_ONCE = 100_000
-_TEXT_COLUMNS = ("TRAIT", "CHR", "SNP", "LEAD", "A1", "A2", "FID", "IID", "GENE", "GENES", "STATUS")
+_TEXT_COLUMNS = (
+    "TRAIT",
+    "CHR",
+    "SNP",
+    "LEAD",
+    "A1",
+    "A2",
+    "FID",
+    "IID",
+    "GENE",
+    "GENES",
+    "STATUS",
+    "FACTORS",
+)
 
 
 def _rounded(values: Floats) -> Floats:

@@ -118,8 +118,7 @@ def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) 
     table = (
         _read_any(path, required) if regular is None else Table(path, regular, [*range(2, len(regular) + 2)])
     )
-    # pandas writes chromosome 1 as 1.0 when the column has a gap.
-    frame = _without_total(table.frame).with_columns(pl.col("CHR").str.replace(r"^(\d+)\.0+$", "${1}"))
+    frame = _without_total(table.frame)
     position = pl.col("BP")
     no_chromosome = pl.col("CHR").is_in(["", "NA"])
     faults = {

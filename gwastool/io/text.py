@@ -21,8 +21,8 @@ import polars as pl
 
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
-from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
 from gwastool.io.compression import decompressed
+from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]

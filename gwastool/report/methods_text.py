@@ -59,6 +59,25 @@ def _listed(items: list[str], word: str = "and") -> str:
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
 
 
+def _file_names(paths: str | list[str]) -> str:
+    return _listed([Path(path).name for path in ([paths] if isinstance(paths, str) else paths)])
+
+
+def _scales(traits: pl.DataFrame) -> list[str]:
+    if "SCALE" not in traits:
+        return []
+    tested = {
+        "values": "the trait's own values",
+        "ranks": "rank-normal scores of the trait",
+        "ranked-residuals": "rank-normal scores of the trait's residuals from the covariates",
+    }
+    counts = traits["SCALE"].drop_nulls().value_counts(sort=True).rows()
+    uses = [tested[scale] + f" ({count_of(count, 'trait')})" * (len(counts) > 1) for scale, count in counts]
+    return (
+        [f"Tests used {_listed(uses, 'or')}; effects are in the units of the analysed trait."] if uses else []
+    )
+
+
 def _range(counts: pl.Series) -> str:
     low, high = counts.to_numpy().min(), counts.to_numpy().max()
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
@@ -73,11 +92,11 @@ def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
         f"We analysed {count_of(len(traits), 'trait')}{sizes} with gwastool {run.record['version']}."
     ]
     if options.get("chr"):
-        sentences.append(f"Only SNPs on chromosome {_listed(list(options['chr']), 'or')} were used.")
+        sentences.append(f"Only SNPs on chromosome {_listed(list(options['chr']), 'or')} were tested.")
     for what, filters in (("Samples", _SAMPLE_FILTERS), ("SNPs", _SNP_FILTERS)):
-        given = {name: options[name] for name in filters if options.get(name) is not None}
+        given = {name: options[name] for name in filters if options.get(name) not in (None, [])}
         used = [
-            filters[name].format(Path(value).name if isinstance(value, str) else value)
+            filters[name].format(value if isinstance(value, int | float) else _file_names(value))
             for name, value in given.items()
             if value or name != "maf"
         ]
@@ -94,7 +113,7 @@ def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
 def _covariates(options: Options) -> list[str]:
     terms: list[str] = []
     if options.get("covar"):
-        terms += options.get("covar_name") or [f"the columns of {Path(options['covar']).name}"]
+        terms += options.get("covar_name") or [f"the columns of {_file_names(options['covar'])}"]
     if options.get("pcs"):
         terms.append(count_of(options["pcs"], "principal component"))
     if populations := options.get("ancestries"):
@@ -148,7 +167,7 @@ def _single_snp(options: Options) -> str:
     return f"Each SNP was tested alone in a linear mixed model, with variance components {variance}{loco}."
 
 
-def _calling(run: FinishedRun) -> list[str]:
+def _calling(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
     options, command = run.options, run.record["command"]
     if options.get("rule") == "published":
         reported = (
@@ -172,22 +191,22 @@ def _calling(run: FinishedRun) -> list[str]:
             "Polygenes on the tested chromosome count as signal, "
             "so that rate does not hold for polygenic traits."
         )
-    if options.get("test") == "scores":
-        sentences.append(
-            "Tests used rank-normal scores of the covariate-adjusted trait, except for heavily tied traits; "
-            "effects are in the units of the analysed trait."
-        )
-    return sentences
+    return [*sentences, *_scales(traits)]
 
 
 def association(run: FinishedRun, traits: pl.DataFrame) -> list[Block]:
     options, command = run.options, run.record["command"]
     sentences = [*_data(run, traits.filter(STATUS="ok")), *_covariates(options)]
+    if "FACTORS" in traits and (coded := traits["FACTORS"].replace("NA", None).drop_nulls()).len():
+        names = _listed(coded.str.split(",").explode().unique(maintain_order=True).to_list())
+        sentences.append(
+            f"{names} entered as factors for the {count_of(len(coded), 'trait')} that this fitted better."
+        )
     if command != "lmm":
         sentences.append(_mblasso(options) if command == "mblasso" else _tslrf(options))
     if "scan.tsv" in run.record["files"]:
         sentences.append(_single_snp(options))
-    sentences += _calling(run)
+    sentences += _calling(run, traits.filter(STATUS="ok"))
     if command != "mblasso" or options["rule"] != "published" or "scan.tsv" in run.record["files"]:
         given = options.get("kinship")
         source = f"read from {Path(given).name}" if given else "computed from standardised genotypes"

@@ -126,7 +126,13 @@ def run_on_cluster(
     import distributed
 
     options = invocation.options
-    absolute = {name: str(Path(options[name]).absolute()) for name in FILE_OPTIONS if options.get(name)}
+    absolute = {
+        name: tuple(str(Path(one).absolute()) for one in given)
+        if isinstance(given, tuple)
+        else str(Path(given).absolute())
+        for name in FILE_OPTIONS
+        if (given := options.get(name))
+    }
     remote = Invocation(invocation.command, {**options, **absolute})
     dask: Any = distributed
     running: dict[str, Sequence[int]] = {}

@@ -9,6 +9,7 @@ import polars as pl
 from gwastool.core.packed import Panel
 from gwastool.errors import InputError
 from gwastool.io.calls import Run, find_sources, read_runs, read_truth
+from gwastool.io.chromosomes import as_spelled_in
 from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
 from gwastool.io.snp_tables import standardised
 from gwastool.io.text import count_of, some_of
@@ -61,6 +62,12 @@ def _locate(
     return truth, runs, Panel.of(genotypes.packed, rows, samples)
 
 
+def _with_the_truths_chromosomes(run: Run, truth: pl.DataFrame) -> Run:
+    """PLINK 1 and GEMMA write 23 for X."""
+    spellings = as_spelled_in(run.calls["CHR"].unique(), truth["CHR"].drop_nulls().unique())
+    return replace(run, calls=run.calls.with_columns(pl.col("CHR").replace(spellings)))
+
+
 def _warn_of_other_chromosomes(truth: pl.DataFrame, run: Run) -> None:
     causal, called = (set(snps.drop_nulls("BP")["CHR"].unique()) for snps in (truth, run.calls))
     if causal and called and not causal & called:
@@ -105,6 +112,7 @@ def run_evaluate(invocation: Invocation) -> None:
         with timed("reading"):
             truth = read_truth(truth_file)
             runs = read_runs(sources, truth["TRAIT"].unique(maintain_order=True), scoring)
+        runs = [_with_the_truths_chromosomes(run, truth) for run in runs]
         for run in runs:
             _warn_of_other_chromosomes(truth, run)
         panel, tested = None, scoring.tested

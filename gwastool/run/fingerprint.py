@@ -37,7 +37,11 @@ def _checksum(path: Path) -> str:
 def fingerprint(invocation: Invocation, inputs: Iterable[Path]) -> Fingerprint:
     """Files count by their contents, so a job may work on a copy."""
     settings = {
-        f"--{name.replace('_', '-')}": value is not None if name in FILE_OPTIONS else value
+        f"--{name.replace('_', '-')}": len(value)
+        if isinstance(value, tuple) and name in FILE_OPTIONS
+        else bool(value)
+        if name in FILE_OPTIONS
+        else value
         for name, value in invocation.options.items()
         if name not in _NO_EFFECT_ON_RESULTS
     }

@@ -63,7 +63,9 @@ def _logging_to(path: Path, quiet: bool) -> Iterator[None]:
 
 
 def peak_memory() -> int:
-    """Bytes."""
+    """Bytes. Linux starts `ru_maxrss` at the parent's, which may be a large R session."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
