@@ -7,13 +7,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import markdown, run
 from gwastool.core import parallel
-from gwastool.core.forest import grow_forest
-from gwastool.core.kinship import decompose, kinship, relationship_sum
-from gwastool.core.mixed import Fit, rotate
-from gwastool.core.packed import Panel, count_genotypes
-from gwastool.core.products import squared_products
-from gwastool.core.scan import scan
-from gwastool.core.screens import mutual_information
+from gwastool.core.covariance.kinship import decompose, kinship, relationship_sum
+from gwastool.core.forest.forest import grow_forest
+from gwastool.core.genotypes.packed.products import squared_products
+from gwastool.core.genotypes.packed.store import Panel, count_genotypes
+from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.mixed.scan import scan
+from gwastool.core.regression.screens import mutual_information
 
 _RANGER = """d <- read.table("forest.txt"); for (threads in 1:2) cat(min(replicate(3, system.time(
     ranger::ranger(V1 ~ ., d, num.trees = 500, mtry = 66, min.node.size = 5, importance = "permutation",

@@ -3,9 +3,9 @@
 import numpy as np
 from bed_reader import open_bed, to_bed
 
-from gwastool.core.kinship import decompose, kinship
-from gwastool.core.mixed import Fit, rotate
-from gwastool.core.packed import Panel, pack
+from gwastool.core.covariance.kinship import decompose, kinship
+from gwastool.core.genotypes.packed.store import Panel, pack
+from gwastool.core.mixed.fit import Fit, rotate
 
 
 def random_copies(seed, m, n, missing=0.0, inbred=False):

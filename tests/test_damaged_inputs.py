@@ -11,7 +11,7 @@ from panels import Panel, lines_of, unpacked
 
 from gwastool.errors import InputError
 from gwastool.io.cohort import load_cohort
-from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 
 ROUNDS = int(os.environ.get("GWASTOOL_MUTATIONS", 80))
 PANEL = Panel.random(14, 12)

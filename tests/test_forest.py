@@ -9,8 +9,8 @@ import pytest
 from helpers import random_copies
 from sklearn.tree import DecisionTreeRegressor
 
-from gwastool.core.forest import bootstrap, grow_forest, tree_seeds
-from gwastool.core.sorting import LANES, sort_lanes, sorting_networks
+from gwastool.core.forest.forest import bootstrap, grow_forest, tree_seeds
+from gwastool.core.forest.sorting import LANES, sort_lanes, sorting_networks
 
 sort = numba.njit(sort_lanes.py_func)
 

@@ -8,10 +8,10 @@ from conftest import gwastool, table
 from panels import Panel, lines_of, log_messages, unpacked
 
 from gwastool.errors import InputError
-from gwastool.io import vcf
 from gwastool.io.chromosomes import canonical, chromosome_ranks, natural_key
-from gwastool.io.genotypes import read_genotypes
-from gwastool.settings import GenotypeSource
+from gwastool.io.genotypes import vcf
+from gwastool.io.genotypes.formats import read_genotypes
+from gwastool.settings.inputs import GenotypeSource
 
 messages = pytest.fixture(log_messages)
 

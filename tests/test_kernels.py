@@ -6,13 +6,14 @@ from helpers import dense_kinship, panel_of, random_copies
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from gwastool.core import parallel, ranking, screens
-from gwastool.core.em_blasso import em_blasso
-from gwastool.core.kinship import decompose, kinship
-from gwastool.core.least_squares import lod_scores
-from gwastool.core.products import squared_products
-from gwastool.core.rank_regression import residual_scores
-from gwastool.core.scad import GAMMA, cross_validated_scad
+from gwastool.core import parallel, ranking
+from gwastool.core.covariance.kinship import decompose, kinship
+from gwastool.core.genotypes.packed.products import squared_products
+from gwastool.core.regression import screens
+from gwastool.core.regression.em_blasso import em_blasso
+from gwastool.core.regression.least_squares import lod_scores
+from gwastool.core.regression.rank_regression import residual_scores
+from gwastool.core.regression.scad import GAMMA, cross_validated_scad
 from gwastool.core.significance import lod_minus_log10_p, minus_log10_p, p_value, share_at
 from gwastool.methods.covariates import covariate_basis
 

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from conftest import COMMAND, DEMO, ROOT, gwastool, table
 
-from gwastool.run.memory import cgroup_limits
+from gwastool.analysis.memory import cgroup_limits
 
 TRAITS = 48
 

@@ -7,12 +7,12 @@ from helpers import dense_kinship, null_fit, panel_of, random_copies, read_copie
 from scipy import linalg, optimize
 from sklearn.linear_model import lars_path
 
-from gwastool.core.lars import lars
-from gwastool.core.mixed import Fit, rotated_snps
-from gwastool.core.scan import scan
-from gwastool.core.shortlist import rough_scan, whitened_squares
+from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.mixed.scan import scan
+from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
+from gwastool.core.mixed.thresholds import gaussian_threshold, permutation_threshold
+from gwastool.core.regression.lars import lars
 from gwastool.core.significance import share_at
-from gwastool.core.thresholds import gaussian_threshold, permutation_threshold
 
 
 def plain_gls(kinship, fixed, trait, log_ratio):

@@ -15,13 +15,14 @@ from conftest import COMMAND, gwastool, table
 from numpy.testing import assert_allclose, assert_array_equal
 from panels import Panel, lines_of, needs_plink2, plink2
 
-from gwastool.core import ld, packed
-from gwastool.core.qc import hardy_weinberg, subset
+from gwastool.core.genotypes.packed import ld
+from gwastool.core.genotypes.packed import store as packed
+from gwastool.core.genotypes.packed.quality import hardy_weinberg, subset
 from gwastool.errors import InputError
 from gwastool.io.filters import filtered_panel, select
-from gwastool.io.genotypes import read_genotypes
+from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.tables.reader import TableReader
-from gwastool.settings import Filters, GenotypeSource, TableOptions
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions
 
 GEMMA_EXAMPLES = Path("/usr/share/doc/gemma/example")
 

@@ -6,10 +6,10 @@ import pytest
 from conftest import table
 from helpers import null_fit, panel_of, read_copies
 
-from gwastool.core.em_blasso import em_blasso
-from gwastool.core.lars import lars
-from gwastool.core.least_squares import lod_scores
-from gwastool.core.scad import cross_validated_scad
+from gwastool.core.regression.em_blasso import em_blasso
+from gwastool.core.regression.lars import lars
+from gwastool.core.regression.least_squares import lod_scores
+from gwastool.core.regression.scad import cross_validated_scad
 from gwastool.methods.covariates import covariate_basis
 
 pytestmark = pytest.mark.parametrize("name", ["T1", "T2", "T3"])

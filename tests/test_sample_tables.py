@@ -12,7 +12,7 @@ from panels import Panel, lines_of, log_messages, needs_plink2, plink2
 from gwastool.errors import InputError
 from gwastool.io.cohort import load_cohort
 from gwastool.io.text import read_table
-from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 
 N = 12
 IDS = [f"s{sample:02}" for sample in range(N)]

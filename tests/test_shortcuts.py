@@ -7,13 +7,14 @@ import pytest
 from conftest import DEMO, table
 from helpers import panel_of, random_copies, read_copies
 
-from gwastool.core import kinship, scad
+from gwastool.core.covariance import kinship
+from gwastool.core.regression import scad
 from gwastool.methods import calling, mblasso
 from gwastool.methods.design import Design
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 NO_CANDIDATES = np.empty(0, np.int64)
 

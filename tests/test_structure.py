@@ -7,8 +7,9 @@ from bed_reader import open_bed
 from conftest import DEMO, gwastool, table
 from scipy import stats
 
-from gwastool.core import admixture, parallel
-from gwastool.core.packed import HET, HOM_A1, HOM_A2, MISSING, Panel, pack
+from gwastool.core import parallel
+from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, Panel, pack
+from gwastool.core.population import admixture
 from gwastool.methods.ancestry import estimate_ancestry
 
 

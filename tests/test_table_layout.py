@@ -7,11 +7,11 @@ from numpy.testing import assert_array_equal
 from panels import lines_of, log_messages
 
 from gwastool.errors import InputError
-from gwastool.io.dataset import with_fam_columns
+from gwastool.io.genotypes.dataset import with_fam_columns
 from gwastool.io.tables.covariates import read_covariates
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
-from gwastool.settings import TableOptions, TraitSource
+from gwastool.settings.inputs import TableOptions, TraitSource
 
 messages = pytest.fixture(log_messages)
 

@@ -14,7 +14,7 @@ from gwastool.cli.command import (
     warn_of_idle,
 )
 from gwastool.cli.options import CountOr, Number, choice
-from gwastool.settings import Analysis, Invocation
+from gwastool.settings.inputs import Analysis, Invocation
 
 MOST_SCREENED = 5000
 MOST_TREES = 100_000
@@ -150,6 +150,6 @@ def analysis_invocation() -> Invocation:
 
 def associate() -> None:
     request = analysis_invocation()
-    from gwastool.run.association import run_association
+    from gwastool.run.commands.association import run_association
 
     run_association(request)

@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from gwastool.allocation import available_threads
-from gwastool.settings import Invocation
+from gwastool.settings.inputs import Invocation
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -47,6 +47,6 @@ def crossval(**values: Any) -> None:
         if not methods.intersection(values["method"]):
             warn_of_idle([name], f"unless --method has {' or '.join(sorted(methods))}")
     request = analysis.analysis_invocation()
-    from gwastool.run.crossval import run_crossval
+    from gwastool.run.commands.crossval import run_crossval
 
     run_crossval(request)

@@ -8,7 +8,7 @@ import click
 from gwastool.cli import options
 from gwastool.cli.command import command, invocation, option
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
-from gwastool.simulation_settings import Scoring
+from gwastool.settings.simulation import Scoring
 
 _DISTANCE = click.IntRange(0, 10**12)
 
@@ -100,6 +100,6 @@ def evaluate(**values: Any) -> None:
         if values["rule"] == "calibrated":
             raise click.UsageError("--lod and --top belong to --rule published.")
         request = replace(request, options={**request.options, "rule": values["rule"] or "published"})
-    from gwastool.run.evaluate import run_evaluate
+    from gwastool.run.commands.evaluate import run_evaluate
 
     run_evaluate(request)

@@ -3,7 +3,7 @@ from typing import Any
 from gwastool.cli import analysis
 from gwastool.cli.command import command, option
 from gwastool.cli.options import Number
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 
 @command(example="gwastool mblasso --bfile panel --pheno traits.tsv --genes genes.gff3 --out results")

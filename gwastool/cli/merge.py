@@ -17,6 +17,6 @@ def merge(**_: Any) -> None:
     Refuses, and names them, if shards are missing or were run with other inputs or settings.
     """
     request = invocation()
-    from gwastool.run.merge import run_merge
+    from gwastool.run.commands.merge import run_merge
 
     run_merge(request)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gwastool.cli.command import Decorator, combine, option
-from gwastool.settings import Analysis, TableOptions, TraitSource
+from gwastool.settings.inputs import Analysis, TableOptions, TraitSource
 
 
 class Names(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4

@@ -51,6 +51,6 @@ def qc(**values: Any) -> None:
     if values["plot"] and values["out"] == "-":
         raise click.UsageError("--plot needs files. Give --out a prefix.")
     request = invocation_with_genotypes()
-    from gwastool.run.qc import run_qc
+    from gwastool.run.commands.qc import run_qc
 
     run_qc(request)

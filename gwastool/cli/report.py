@@ -4,7 +4,7 @@ import click
 
 from gwastool.cli import options
 from gwastool.cli.command import command, invocation, option
-from gwastool.report.settings import ReportSettings
+from gwastool.settings.report import ReportSettings
 
 
 @command("gwastool report results\ngwastool report results --trait height,yield --format pdf")
@@ -57,6 +57,6 @@ def report(**_: Any) -> None:
     figures in PREFIX.plots/, in place of an earlier report's.
     """
     request = invocation()
-    from gwastool.run.report import draw_report
+    from gwastool.run.commands.report import draw_report
 
     draw_report(request)

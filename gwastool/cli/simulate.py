@@ -7,7 +7,7 @@ import click
 from gwastool.cli import options
 from gwastool.cli.command import Decorator, combine, command, given_options, invocation, option
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
-from gwastool.simulation_settings import Architecture, Population
+from gwastool.settings.simulation import Architecture, Population
 
 _NEW_GENOTYPES = "New genotypes, in place of a file"
 _BELOW_ONE = Number(0, 1, max_open=True)
@@ -136,6 +136,6 @@ def simulate(**values: Any) -> None:
     if values["samples"] and values["out"] == "-":
         raise click.UsageError("New genotypes need files. Give --out a prefix.")
     request = invocation()
-    from gwastool.run.simulate import run_simulate
+    from gwastool.run.commands.simulate import run_simulate
 
     run_simulate(request)

@@ -39,6 +39,6 @@ def structure(**values: Any) -> None:
     if values["plot"] and values["out"] == "-":
         raise click.UsageError("--plot needs files. Give --out a prefix.")
     request = invocation_with_genotypes()
-    from gwastool.run.structure import run_structure
+    from gwastool.run.commands.structure import run_structure
 
     run_structure(request)

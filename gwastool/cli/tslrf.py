@@ -3,7 +3,7 @@ from typing import Any
 from gwastool.cli import analysis
 from gwastool.cli.command import command, option
 from gwastool.cli.options import POSITIVE, choice
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 
 @command(example="gwastool tslrf --vcf panel.vcf.gz --pheno traits.csv --pheno-name height --out results")

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.packed import Panel
+from gwastool.core.genotypes.packed.store import Panel
 from gwastool.errors import InputError
 from gwastool.io.numbers import parse_numbers
-from gwastool.io.text import Table, read_table, some_of
+from gwastool.io.text import Table, read_table
+from gwastool.wording import some_of
 
 log = logging.getLogger("gwastool")
 

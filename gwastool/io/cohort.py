@@ -9,13 +9,14 @@ import numpy as np
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
 from gwastool.io.filters import SAMPLE_REASONS, SNP_REASONS, filter_files, log_removals, select
-from gwastool.io.genotypes import Genotypes, genotype_files, read_genotypes
-from gwastool.io.kinship import kinship_files, read_kinship
+from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.kinship.matrices import kinship_files, read_kinship
 from gwastool.io.tables.covariates import Covariate, read_covariates
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
-from gwastool.io.text import count_of, require_file, some_of
-from gwastool.settings import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.io.text import require_file
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 

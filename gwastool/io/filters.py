@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
-from gwastool.core.packed import HET, HOM_A1, HOM_A2, MISSING, Panel, count_genotypes
-from gwastool.core.qc import count_by_sample, hardy_weinberg, minor_alleles
+from gwastool.core.genotypes.packed.quality import count_by_sample, hardy_weinberg, minor_alleles
+from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, Panel, count_genotypes
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical, natural_key, plink_codes
-from gwastool.io.dataset import Genotypes
+from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.tables.reader import TableReader
-from gwastool.io.text import TextFile, count_of, some_of
-from gwastool.settings import Filters
+from gwastool.io.text import TextFile
+from gwastool.settings.inputs import Filters
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 

@@ -15,7 +15,8 @@ import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import as_spelled_in, canonical, natural_key
-from gwastool.io.text import TextFile, count_of, some_of, split
+from gwastool.io.text import TextFile, split
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 _canonical = functools.cache(canonical)

@@ -11,7 +11,7 @@ import polars as pl
 
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
-from gwastool.io.text import count_of, some_of
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 

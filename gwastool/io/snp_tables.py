@@ -11,7 +11,8 @@ from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical
 from gwastool.io.compression import require_bgzip_end
 from gwastool.io.numbers import parse_numbers
-from gwastool.io.text import Table, read_table, require_file, some_of
+from gwastool.io.text import Table, read_table, require_file
+from gwastool.wording import some_of
 
 # The spellings of GEMMA, PLINK, regenie, GAPIT, rMVP, TASSEL and mrMLM. The first that a table has is used.
 _TEXT = {

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import csv
-import difflib
 import functools
 import io
 import itertools
@@ -23,6 +22,7 @@ from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
 from gwastool.io.compression import decompressed
 from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
+from gwastool.wording import count_of, suggestion
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
@@ -47,22 +47,6 @@ _NOT_TEXT = {
 class Row(NamedTuple):
     line: int
     cells: list[str]
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some_of(names: Iterable[str], most: int = 4) -> str:
-    """A few names for a message."""
-    shown = [name[:40] for name in itertools.islice(names, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
-
-
-def suggestion(name: str, names: Sequence[str]) -> str:
-    by_folded = {other.casefold(): other for other in names}
-    close = difflib.get_close_matches(name.casefold(), by_folded, 1)
-    return f"Did you mean {by_folded[close[0]]!r}?" if close else f"It has: {some_of(names, 8)}"
 
 
 def require_file(path: Path) -> None:

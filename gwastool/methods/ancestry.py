@@ -6,11 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from gwastool.core import admixture, ld, parallel
-from gwastool.core.admixture import BOUND, NO_CALL, Calls, Fit
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.kinship import evenly_spaced
-from gwastool.core.packed import Panel
+from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.genotypes.packed import ld
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.population import admixture
+from gwastool.core.population.admixture import BOUND, NO_CALL, Calls, Fit
 from gwastool.errors import InputError
 
 log = logging.getLogger("gwastool")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gwastool.core import parallel, ranking
-from gwastool.core.products import squared_products
-from gwastool.core.shortlist import whitened_squares
+from gwastool.core.genotypes.packed.products import squared_products
+from gwastool.core.mixed.shortlist import whitened_squares
 from gwastool.core.significance import inflation, p_value
 from gwastool.methods.calling import call_qtns
 from gwastool.methods.effects import least_squares_fit

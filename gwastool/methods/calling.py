@@ -7,10 +7,10 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed import Contenders, Fit, rotated_snps
-from gwastool.core.shortlist import rough_scan
+from gwastool.core.mixed.fit import Contenders, Fit, rotated_snps
+from gwastool.core.mixed.shortlist import rough_scan
+from gwastool.core.mixed.thresholds import permutation_threshold
 from gwastool.core.significance import minus_log10_p, p_value
-from gwastool.core.thresholds import permutation_threshold
 from gwastool.methods.credible import credible_set
 from gwastool.methods.effects import joint_effects
 from gwastool.methods.findings import Calls, CredibleSet, Tests

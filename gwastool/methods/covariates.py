@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwastool.core.arrays import Floats
-from gwastool.core.least_squares import extend_basis, without
+from gwastool.core.regression.least_squares import extend_basis, without
 
 
 def _rounding_step(column: Floats) -> float:

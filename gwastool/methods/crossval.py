@@ -8,7 +8,7 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.packed import Panel
+from gwastool.core.genotypes.packed.store import Panel
 from gwastool.methods import tslrf
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.genome import Genome

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.kinship import Spectrum, evenly_spaced
-from gwastool.core.mixed import Fit, rotate
-from gwastool.core.packed import Panel
+from gwastool.core.covariance.kinship import Spectrum, evenly_spaced
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.mixed.thresholds import gaussian_threshold
 from gwastool.core.parallel import once
-from gwastool.core.thresholds import gaussian_threshold
 from gwastool.errors import TraitError
 from gwastool.methods.covariates import covariate_basis
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 FOLDS = 10
 _LEAST_FREEDOM = 10

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.least_squares import extend_basis, residual_of
-from gwastool.core.mixed import Fit, rotated_snps
+from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.regression.least_squares import extend_basis, residual_of
 from gwastool.methods.findings import LeastSquaresFit, not_computed
 from gwastool.methods.trait import Trait
 

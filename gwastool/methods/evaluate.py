@@ -11,10 +11,10 @@ from scipy import special
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.packed import Panel
+from gwastool.core.genotypes.packed.store import Panel
 from gwastool.errors import InputError
-from gwastool.io.calls import Run
-from gwastool.simulation_settings import Scoring
+from gwastool.io.scored_runs import Run
+from gwastool.settings.simulation import Scoring
 
 log = logging.getLogger("gwastool")
 

@@ -7,9 +7,15 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.kinship import KINSHIP_SNPS, Spectrum, decompose, evenly_spaced, relationship_sum
-from gwastool.core.mixed import Fit, rotate
-from gwastool.core.scan import scan
+from gwastool.core.covariance.kinship import (
+    KINSHIP_SNPS,
+    Spectrum,
+    decompose,
+    evenly_spaced,
+    relationship_sum,
+)
+from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.mixed.scan import scan
 from gwastool.core.significance import minus_log10_p
 from gwastool.errors import TraitError
 from gwastool.methods.calling import Step

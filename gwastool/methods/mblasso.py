@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gwastool.core import parallel, ranking, screens
+from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.em_blasso import em_blasso
-from gwastool.core.least_squares import lod_scores
-from gwastool.core.packed import Panel
-from gwastool.core.scad import cross_validated_scad
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.regression import screens
+from gwastool.core.regression.em_blasso import em_blasso
+from gwastool.core.regression.least_squares import lod_scores
+from gwastool.core.regression.scad import cross_validated_scad
 from gwastool.core.significance import lod_minus_log10_p
 from gwastool.methods.effects import variance_explained
 from gwastool.methods.findings import Candidates, Tests, not_computed

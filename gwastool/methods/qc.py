@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gwastool.core import ld, parallel
+from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
-from gwastool.core.packed import HET, HOM_A1, MISSING, Panel, count_genotypes
-from gwastool.core.qc import count_by_sample, first_twins, hardy_weinberg, minor_alleles
+from gwastool.core.genotypes.packed import ld
+from gwastool.core.genotypes.packed.quality import count_by_sample, first_twins, hardy_weinberg, minor_alleles
+from gwastool.core.genotypes.packed.store import HET, HOM_A1, MISSING, Panel, count_genotypes
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, snp_removals, survivors
-from gwastool.io.genotypes import Genotypes
+from gwastool.io.genotypes.formats import Genotypes
 from gwastool.io.tables.traits import Traits
-from gwastool.settings import Filters
+from gwastool.settings.inputs import Filters
 
 # Two samples are duplicates if they differ at no more than 1% of up to 4,096 common SNPs.
 _TWIN_DISCORDANCE = 0.01

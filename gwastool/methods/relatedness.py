@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from gwastool.core.arrays import Floats
-from gwastool.core.kinship import Spectrum, decompose, kinship
+from gwastool.core.covariance.kinship import Spectrum, decompose, kinship
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
 from gwastool.methods.genome import Genome
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 _MOST_NEGATIVE_EIGENVALUE = -0.2  # of the largest; missing calls alone take PLINK's to -0.04
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
-from gwastool.core.haplotypes import Sites, draw_genotypes
-from gwastool.simulation_settings import Population
+from gwastool.core.population.haplotypes import Sites, draw_genotypes
+from gwastool.settings.simulation import Population
 
 _MAP, _ANCESTRY, _GENOTYPES = range(3)
 _RAREST = 0.05

@@ -6,11 +6,11 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.kinship import KINSHIP_SNPS, evenly_spaced
-from gwastool.core.packed import Panel
+from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.genotypes.packed.store import Panel
 from gwastool.errors import InputError
 from gwastool.io.causes import Causes
-from gwastool.simulation_settings import Architecture
+from gwastool.settings.simulation import Architecture
 
 # Each part has a stream of its own, so adding polygenes or replicates changes no other draw.
 _QTNS, _POLYGENES, _NOISE = range(3, 6)

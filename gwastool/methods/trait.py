@@ -7,10 +7,10 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.least_squares import without
-from gwastool.core.mixed import Fit, rotate
+from gwastool.core.mixed.fit import Fit, rotate
 from gwastool.core.parallel import once
-from gwastool.core.rank_regression import residual_scores
+from gwastool.core.regression.least_squares import without
+from gwastool.core.regression.rank_regression import residual_scores
 from gwastool.core.significance import normal_scores
 from gwastool.errors import TraitError
 from gwastool.methods.design import Design

@@ -4,15 +4,15 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.forest import Forest, grow_forest
-from gwastool.core.lars import lars
-from gwastool.core.mixed import rotated_snps
-from gwastool.core.packed import Panel
+from gwastool.core.forest.forest import Forest, grow_forest
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.mixed.fit import rotated_snps
+from gwastool.core.regression.lars import lars
 from gwastool.errors import TraitError
 from gwastool.methods.effects import joint_effects
 from gwastool.methods.findings import Candidates, Tests, not_computed
 from gwastool.methods.trait import Trait
-from gwastool.settings import Analysis
+from gwastool.settings.inputs import Analysis
 
 _STEPWISE_DROP = 1000
 _TUNING_SHARES = (1 / 12, 1 / 6, 1 / 3, 2 / 3, 1)

@@ -6,15 +6,15 @@ from functools import partial
 import polars as pl
 
 from gwastool.errors import InputError
-from gwastool.io.text import count_of, suggestion
 from gwastool.report import genome_figures, methods_text, scan, shared_loci, workers
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery, file_stems
 from gwastool.report.genome import Genome, chromosome_ends
 from gwastool.report.page import Block, Cell, Link, Section, Table, Text
-from gwastool.report.settings import ReportSettings
 from gwastool.report.style import LOG_P
 from gwastool.report.trait import TraitResults, calls_table, gene_names, some, span, strongest_first
+from gwastool.settings.report import ReportSettings
+from gwastool.wording import count_of, suggestion
 
 _MOST_TRAIT_ROWS = 10_000
 _MOST_LOCUS_ROWS = 500

@@ -17,7 +17,7 @@ from PIL import Image
 
 from gwastool.report import style
 from gwastool.report.page import Failure, Picture
-from gwastool.report.settings import ReportSettings
+from gwastool.settings.report import ReportSettings
 
 _PREVIEW_DPI = 150
 _SCREEN_PIXELS_PER_INCH = 112

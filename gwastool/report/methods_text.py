@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from gwastool.io.text import count_of
 from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Block, Link, References, Text
+from gwastool.wording import count_of
 
 Options = Mapping[str, Any]
 

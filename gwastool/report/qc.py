@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gwastool.io.text import count_of
 from gwastool.report import style
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
 from gwastool.report.page import Block, Section, Table, Text
+from gwastool.wording import count_of
 
 _MOST_ROWS = 1000
 _KEPT = pl.col("REMOVED_BY").is_null() | (pl.col("REMOVED_BY") == "NA")

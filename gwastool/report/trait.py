@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from gwastool.errors import InputError
-from gwastool.io.text import count_of
 from gwastool.report import genome_figures, locus_figures
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
@@ -16,6 +15,7 @@ from gwastool.report.locus_figures import Locus, snp_name
 from gwastool.report.page import Block, Cell, Failure, Section, Table, Text
 from gwastool.report.scan import SITE, Scan, ScanRows
 from gwastool.report.style import LOG_P
+from gwastool.wording import count_of
 
 _CALL_COLUMNS = {
     "CALL": "Call",

@@ -15,9 +15,9 @@ import polars as pl
 from gwastool import __version__
 from gwastool.core import parallel
 from gwastool.io import results
-from gwastool.run.outputs import STDOUT, Outputs
-from gwastool.run.ownership import read_claim
-from gwastool.settings import Invocation
+from gwastool.run.files.outputs import STDOUT, Outputs
+from gwastool.run.files.ownership import read_claim
+from gwastool.settings.inputs import Invocation
 
 log = logging.getLogger("gwastool")
 ANY_FIGURE = "plots/*"  # stands for those not yet named, so that their folder is checked

@@ -13,8 +13,8 @@ from gwastool.io.tables.layout import UNNUMBERED, Role, SampleTable
 from gwastool.io.tables.names import Claim, claim
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.variables import Column
-from gwastool.io.text import count_of
-from gwastool.settings import TraitSource
+from gwastool.settings.inputs import TraitSource
+from gwastool.wording import count_of
 
 log = logging.getLogger("gwastool")
 

@@ -16,7 +16,7 @@ from gwastool.io.tables.cells import BLANK, PERCENTAGE, WORD, Cells
 from gwastool.io.tables.id_column import Join, title
 from gwastool.io.tables.missing import MissingCodes
 from gwastool.io.tables.names import Claim, claim, is_plot
-from gwastool.io.text import count_of
+from gwastool.wording import count_of
 
 log = logging.getLogger("gwastool")
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
-from gwastool.io.dataset import PEDIGREE_COLUMNS
+from gwastool.io.genotypes.dataset import PEDIGREE_COLUMNS
 from gwastool.io.sample_ids import ABSENT, SampleIndex
 from gwastool.io.tables import id_column
 from gwastool.io.tables.cells import Cells
@@ -17,8 +17,9 @@ from gwastool.io.tables.grid import Grid, find_grid
 from gwastool.io.tables.id_column import Join, NoEvidence
 from gwastool.io.tables.layout import UNNUMBERED, SampleTable, lay_out
 from gwastool.io.tables.missing import MissingCodes
-from gwastool.io.text import TextFile, count_of, suggestion
-from gwastool.settings import TableOptions
+from gwastool.io.text import TextFile
+from gwastool.settings.inputs import TableOptions
+from gwastool.wording import count_of, suggestion
 
 log = logging.getLogger("gwastool")
 

@@ -15,8 +15,8 @@ from gwastool.io.tables.cells import NUMBER, WORD
 from gwastool.io.tables.layout import Role, SampleTable
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.variables import Column
-from gwastool.io.text import count_of, some_of
-from gwastool.settings import TraitSource
+from gwastool.settings.inputs import TraitSource
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 

@@ -15,7 +15,7 @@ from gwastool.io.tables import cells as kinds
 from gwastool.io.tables.layout import Role, SampleTable
 from gwastool.io.tables.missing import NINES, USUAL_CODES, MissingCodes, judge_nines
 from gwastool.io.tables.reader import TableReader, column_named, no_such_column
-from gwastool.io.text import count_of, some_of
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 

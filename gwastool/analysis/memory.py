@@ -1,0 +1,83 @@
+"""Refuses a job that cannot fit, before it starts."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gwastool import allocation
+from gwastool.core import parallel
+from gwastool.errors import InputError
+from gwastool.settings.inputs import Analysis
+
+MOST_SAMPLES = 30_000  # LAPACK's 32-bit workspace holds little more
+_PROGRAM_BYTES = 200_000_000
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def cgroup_limits(membership: str, root: Path) -> Iterator[int]:
+    """The memory limits of the groups listed as in /proc/self/cgroup, and of their parents."""
+    for line in membership.splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            base, name = (root / "memory", "memory.limit_in_bytes") if controllers else (root, "memory.max")
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+                    yield int((base / folder / name).read_text())
+
+
+def _unused_address_space() -> int:
+    """What `ulimit -v` counts beside the memory in use: libraries, the mapped genotypes and threads."""
+    threads = allocation.THREAD_ADDRESS_SPACE * parallel.threads()
+    with contextlib.suppress(OSError):
+        reserved, resident = map(int, Path("/proc/self/statm").read_text().split()[:2])
+        return threads + (reserved - resident) * os.sysconf("SC_PAGE_SIZE")
+    return threads
+
+
+def available_bytes() -> int:
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with contextlib.suppress(OSError):
+        limits += cgroup_limits(Path("/proc/self/cgroup").read_text(), _CGROUPS)
+    if allocated := allocation.slurm_bytes():
+        limits.append(allocated)
+    if space := allocation.address_space():
+        limits.append(max(space - _unused_address_space(), 0))
+    return min(limits)
+
+
+def design_bytes(samples: int, snps: int) -> int:
+    """At its peak, in the eigendecomposition. The packed genotypes are only mapped, so do not count."""
+    return 28 * samples**2 + 80 * snps
+
+
+def mblasso_bytes(settings: Analysis, samples: int, snps: int, threads: int) -> int:
+    """With this many threads for its screens. SCAD holds the screened SNPs' correlations in every fold."""
+    if settings.screen == "none":
+        return 32 * samples * snps
+    screened = min(settings.screen_size or 0, snps)  # the default is small beside the kinship
+    return min(threads, 2 if settings.screen == "both" else 1) * screened * (68 * screened + 24 * samples)
+
+
+def forest_bytes(settings: Analysis, samples: int, snps: int, select: str) -> int:
+    """The SNPs that reach the forest, and sums over them and the samples for every 25 trees."""
+    grown_on = min(settings.screen_size or 300, samples, snps) if select == "lars" else snps
+    return 16 * (samples * grown_on + settings.trees // 25 * (samples + grown_on))
+
+
+def traits_that_fit(samples: int, snps: int, held: int, each: int) -> tuple[int, int]:
+    """How many traits can be analysed at once, and the bytes that one needs. `held` is already in memory."""
+    if samples > MOST_SAMPLES:
+        raise InputError(
+            f"A trait has {samples:,} samples, and the limit is {MOST_SAMPLES:,}. Choose some with --keep."
+        )
+    fixed, each = _PROGRAM_BYTES + held, each + design_bytes(samples, snps)
+    available = available_bytes()
+    if fixed + each > available:
+        raise InputError(
+            f"This job needs about {(fixed + each) / 1e9:.2f} GB for {samples:,} samples and {snps:,} SNPs, "
+            f"and {available / 1e9:.2f} GB is available. "
+            "Ask for more memory, use fewer samples or SNPs, or lower any --screen-size."
+        )
+    return (available - fixed) // each, fixed + each

@@ -1,0 +1,144 @@
+"""A regression forest with out-of-bag permutation importance, as R's randomForest defines it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.forest.sorting import Networks, sorting_networks
+from gwastool.core.forest.tree import LEAF, MOST_WEIGHT, Tree, grow, random_below
+
+_TREES_A_BLOCK = 25
+
+
+@inlined
+def _descend(tree: Tree, values: Floats, node: int, row: int, swapped: int, donor: int) -> Any:
+    """The prediction for a row from `node` down, taking the variable `swapped` from the row `donor`."""
+    at = np.uint64(node)
+    while tree.variable[at] != LEAF:
+        variable = tree.variable[at]
+        source = donor if variable == swapped else row
+        at = np.uint64(tree.left[at] + (values[np.uint64(source), np.uint64(variable)] > tree.value[at]))
+    return tree.value[at]
+
+
+@inlined
+def _score(
+    tree: Tree, values: Floats, trait: Floats, out_of_bag: Ints, state: Any, rises: Floats, seen: Ints
+) -> None:
+    """Add to `rises` each variable's rise in mean squared error when permuted among the out-of-bag rows.
+
+    A row's prediction can only change from the first node on its path that uses the variable.
+    """
+    donors = out_of_bag.copy()
+    for index in range(1, len(donors)):
+        other = random_below(state, index + 1)
+        donors[index], donors[other] = donors[other], donors[index]
+    for index in range(len(out_of_bag)):
+        row, node = out_of_bag[index], 0
+        error = (_descend(tree, values, 0, row, LEAF, row) - trait[row]) ** 2
+        seen[-1] += 1
+        while tree.variable[node] != LEAF:
+            variable = tree.variable[node]
+            if seen[variable] != seen[-1]:
+                seen[variable] = seen[-1]
+                permuted = _descend(tree, values, node, row, variable, donors[index])
+                rises[variable] += ((permuted - trait[row]) ** 2 - error) / len(out_of_bag)
+            node = tree.left[node] + (values[row, variable] > tree.value[node])
+
+
+@kernel
+def bootstrap(state: Any, weights: Ints) -> None:
+    for sample in range(len(weights)):
+        weights[sample] = 0
+    drawn = 0
+    while drawn < len(weights):
+        sample = random_below(state, len(weights))
+        if weights[sample] < MOST_WEIGHT:
+            weights[sample] += 1
+            drawn += 1
+
+
+@kernel
+def _grow_block(
+    values: Floats,
+    ranks: Ints,
+    trait: Floats,
+    mtry: int,
+    seeds: Any,
+    networks: Networks,
+    keys: Ints,
+    by_variable: Floats,
+    by_row: Floats,
+) -> None:
+    n, count = ranks.shape
+    tree = Tree(np.empty(2 * n, np.int64), np.empty(2 * n, np.int64), np.empty(2 * n))
+    weights, out_of_bag, variables = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(count, np.int64)
+    rises, seen = np.zeros(count), np.zeros(count + 1, np.int64)
+    for index in range(len(seeds)):
+        state = seeds[index : index + 1]
+        for variable in range(count):
+            variables[variable] = variable
+        bootstrap(state, weights)
+        grow(values, ranks, trait, weights, mtry, state, networks, keys, variables, tree)
+        left_out = 0
+        for row in range(len(values)):
+            if row >= n or not weights[row]:
+                by_row[0, row] += _descend(tree, values, 0, row, LEAF, row)
+                by_row[1, row] += 1
+                if row < n:
+                    out_of_bag[left_out] = row
+                    left_out += 1
+        _score(tree, values, trait, out_of_bag[:left_out], state, rises, seen)
+        for variable in range(count):
+            by_variable[0, variable] += rises[variable]
+            by_variable[1, variable] += rises[variable] ** 2
+            rises[variable] = 0
+
+
+def _dense_ranks(values: Floats) -> Ints:
+    ranks = np.zeros(values.shape, np.uint16)
+
+    def fill(block: slice) -> None:
+        columns = np.ascontiguousarray(values[:, block].T)
+        order = np.argsort(columns, axis=1)
+        rises = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0
+        np.put_along_axis(ranks[:, block].T, order[:, 1:], np.cumsum(rises, axis=1, dtype=np.uint16), axis=1)
+
+    parallel.each(fill, parallel.blocks(values.shape[1], max(1, 2**18 // len(values))))
+    return ranks
+
+
+def tree_seeds(seed: int, trees: int) -> Any:
+    return np.random.SeedSequence(seed).generate_state(trees, np.uint64)
+
+
+@dataclass(frozen=True)
+class Forest:
+    importance: Floats  # %IncMSE: the mean rise in error over its standard error
+    predictions: Floats  # of each row, by the trees that did not see it
+    error: float  # out-of-bag mean squared error
+    mtry: int
+
+
+def grow_forest(values: Floats, trait: Floats, trees: int, mtry: int, seed: int) -> Forest:
+    """`values` is (rows, variables). Rows beyond the trait's length are only predicted."""
+    n, count = len(trait), values.shape[1]
+    values, mtry = np.ascontiguousarray(values, np.float32), min(mtry, count)
+    ranks, networks, seeds = _dense_ranks(values[:n]), sorting_networks(n), tree_seeds(seed, trees)
+
+    def grow_block(block: slice) -> tuple[Floats, Floats]:
+        sums = np.zeros((2, count)), np.zeros((2, len(values)))
+        _grow_block(values, ranks, trait, mtry, seeds[block], networks, networks.new_keys(), *sums)
+        return sums
+
+    parts = parallel.each(grow_block, parallel.blocks(trees, _TREES_A_BLOCK))
+    mean, mean_square = sum((part[0] for part in parts), np.zeros((2, count))) / trees
+    totals, votes = sum((part[1] for part in parts), np.zeros((2, len(values))))
+    standard_error = np.sqrt(np.maximum(mean_square - mean**2, 0) / trees)
+    predictions = np.where(votes > 0, totals / np.maximum(votes, 1), trait.mean())
+    importance = mean / np.where(standard_error > 0, standard_error, 1)
+    return Forest(importance, predictions, float(np.mean((predictions[:n] - trait) ** 2)), mtry)

@@ -1,0 +1,1 @@
+"""Genotypes in memory. `interface` says what a store can do, and `stores` picks the kind."""

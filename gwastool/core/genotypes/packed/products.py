@@ -1,0 +1,149 @@
+"""Products of every SNP with 32 vectors at a time, straight from the packed bytes.
+
+Each byte holds four samples, so a table of its 256 values gives their part of 32 products in one
+addition. The vectors are rounded to 16 bits, which leaves an error of about 0.1% of a typical
+product: use these to shortlist SNPs, and recompute in float64 whatever is reported.
+"""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Bools, Bytes, Floats, Ints
+from gwastool.core.compiling import simd
+from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.genotypes.packed.store import BLOCK, MISSING, Panel
+
+LANES = 32
+_TILE = 16  # bytes of a row whose tables stay in the cache together
+_TABLE = (256 + 21) * LANES  # the gap keeps the tables' common entries off the same cache sets
+_scratch = threading.local()
+
+
+@kernel
+def _round(vectors: Floats, samples: Ints, rounded: Ints, totals: Floats, units: Floats) -> None:
+    """Scale each vector so that no tile's sum can overflow. `rounded` is (groups, file samples, LANES)."""
+    for index in range(len(vectors)):
+        vector = vectors[index]
+        largest, tile_sum, tile = 0.0, 0.0, 0
+        for i in range(len(samples)):
+            if samples[i] // (4 * _TILE) != tile:
+                tile, tile_sum = samples[i] // (4 * _TILE), 0.0
+            tile_sum += abs(vector[i])
+            largest = max(largest, tile_sum)
+        if largest > 0:
+            scale, total = (32767 - 2 * _TILE) / largest, 0.0
+            for i in range(len(samples)):
+                value = np.rint(vector[i] * scale)
+                rounded[index // LANES, samples[i], index % LANES] = np.int16(value)
+                total += value
+            totals[index], units[index] = total, 1 / scale**2
+
+
+@inlined
+def _fill(table: Ints, rounded: Ints, start: int, width: int, of_missing: bool) -> None:
+    """Sums for each value of each byte: of the genotypes, or over the missing calls."""
+    zero = simd.splat(np.int16(0), LANES)
+    for byte in range(width):
+        origin = byte * _TABLE
+        simd.store(table, origin, zero)
+        for slot in range(4):
+            sample = simd.load(rounded, start + (4 * byte + slot) * LANES, LANES)
+            step = LANES << (2 * slot)
+            for at in range(origin, origin + step, LANES):
+                known = simd.load(table, at, LANES)
+                simd.store(table, at, known if of_missing else known + sample)
+                simd.store(table, at + step, known + sample if of_missing else known)
+                simd.store(table, at + 2 * step, known)
+                simd.store(table, at + 3 * step, known if of_missing else known - sample)
+
+
+@inlined
+def _look_up(table: Ints, packed: Bytes, start: int, width: int) -> Any:
+    total = simd.splat(np.int16(0), LANES)
+    whole = width & ~3
+    for byte in range(0, whole, 4):
+        for step in range(4):
+            value = np.int64(simd.lane(simd.load(packed, start + byte + step, 1), 0))
+            total = total + simd.load(table, (byte + step) * _TABLE + value * LANES, LANES)
+    for byte in range(whole, width):
+        value = np.int64(simd.lane(simd.load(packed, start + byte, 1), 0))
+        total = total + simd.load(table, byte * _TABLE + value * LANES, LANES)
+    return simd.to_float(total, np.float32)
+
+
+@kernel
+def _accumulate(
+    packed: Bytes,
+    rows: Ints,
+    mean: Floats,
+    incomplete: Bools,
+    rounded: Ints,
+    used: Bools,
+    constants: Floats,
+    scratch: tuple[Ints, Ints, Floats],
+    sums: Floats,
+    peaks: Floats,
+) -> None:
+    genotype_table, missing_table, products = scratch
+    row_bytes, groups = packed.shape[1], len(rounded)
+    any_incomplete = False
+    for snp in range(len(rows)):
+        any_incomplete |= incomplete[snp]
+    for group in range(groups):
+        totals = simd.load(constants, group * LANES, LANES)
+        for snp in range(len(rows)):
+            simd.store(products, snp * LANES, totals * -mean[snp])
+        for first in range(0, row_bytes, _TILE):
+            if not used[group, first // _TILE]:
+                continue
+            width, start = min(_TILE, row_bytes - first), (group * rounded.shape[1] + 4 * first) * LANES
+            _fill(genotype_table, rounded, start, width, False)
+            if any_incomplete:
+                _fill(missing_table, rounded, start, width, True)
+            for snp in range(len(rows)):
+                at = rows[snp] * row_bytes + first
+                part = _look_up(genotype_table, packed, at, width)
+                if incomplete[snp]:
+                    part = part + _look_up(missing_table, packed, at, width) * mean[snp]
+                simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + part)
+        sum_weights = simd.load(constants, (groups + group) * LANES, LANES)
+        peak_weights = simd.load(constants, (2 * groups + group) * LANES, LANES)
+        for snp in range(len(rows)):
+            product = simd.load(products, snp * LANES, LANES)
+            square = product * product
+            sums[snp] += simd.total(square * sum_weights)
+            peaks[snp] = max(peaks[snp], simd.largest(square * peak_weights))
+
+
+def _thread_scratch() -> tuple[Ints, Ints, Floats]:
+    if not hasattr(_scratch, "arrays"):
+        tables = [simd.aligned_zeros((_TILE * _TABLE,), np.int16) for _ in range(2)]
+        _scratch.arrays = (*tables, simd.aligned_zeros((BLOCK * LANES,), np.float32))
+    arrays: tuple[Ints, Ints, Floats] = _scratch.arrays
+    return arrays
+
+
+def squared_products(
+    panel: Panel, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
+) -> tuple[Floats, Floats]:
+    """For each centred SNP x, the weighted sum and the weighted maximum of (x'v)^2 over the rows v."""
+    groups, tiles = -(-len(vectors) // LANES), -(-panel.packed.shape[1] // _TILE)
+    rounded = np.zeros((groups, tiles * 4 * _TILE, LANES), np.int16)
+    constants = np.zeros((3, groups * LANES))
+    _round(np.ascontiguousarray(vectors), panel.samples, rounded, constants[0], constants[1])
+    units = constants[1, : len(vectors)].copy()
+    constants[1, : len(vectors)], constants[2, : len(vectors)] = units * sum_weights, units * peak_weights
+    used = np.count_nonzero(rounded.reshape(groups, tiles, -1), axis=2) > 0
+    shared = rounded, used, constants.astype(np.float32)
+    sums, peaks = np.zeros(panel.m, np.float32), np.zeros(panel.m, np.float32)
+
+    def accumulate(block: slice) -> None:
+        per_snp = panel.rows[block], panel.mean[block], panel.counts[block, MISSING] > 0
+        _accumulate(panel.packed, *per_snp, *shared, _thread_scratch(), sums[block], peaks[block])
+
+    pairs_of_blocks = -(-panel.m // (2 * BLOCK))
+    parallel.each(accumulate, parallel.blocks(panel.m, -(-panel.m // (2 * pairs_of_blocks))))
+    return sums, peaks

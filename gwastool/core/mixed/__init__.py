@@ -1,0 +1,1 @@
+"""The linear mixed model, on any genotypes and any covariance."""

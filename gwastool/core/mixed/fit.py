@@ -1,0 +1,193 @@
+"""The linear mixed model y = Fa + u + e, with var(u) = ratio x var(e) x K.
+
+Everything here is "rotated": written in the eigenvectors of K, where the covariance is diagonal.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.kinship import Spectrum
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.regression.least_squares import residual_of, without
+
+LOG_RATIO_BOUND = float(np.log(1e5))  # GEMMA's range
+_COLLINEAR = 1e-7
+
+
+def rotate(rows: Floats, spectrum: Spectrum) -> Floats:
+    return rows @ spectrum.vectors.T
+
+
+def rotated_snps(panel: Panel, snps: Ints, spectrum: Spectrum) -> Floats:
+    out = np.empty((len(snps), panel.n))
+
+    def fill(block: slice) -> None:
+        np.matmul(panel.centred(snps[block]), spectrum.vectors.T, out=out[block])
+
+    parallel.each(fill, parallel.blocks(len(snps), max(128, 2**17 // panel.n)))
+    return out
+
+
+def _descend(function: Callable[[float], float], at: float) -> float:
+    """Walk downhill in ever smaller steps, ending each walk at the vertex of a parabola."""
+    for step in (1.0, 0.2, 0.02):
+        while True:
+            at = min(max(at, step - LOG_RATIO_BOUND), LOG_RATIO_BOUND - step)
+            left, middle, right = function(at - step), function(at), function(at + step)
+            if middle <= min(left, right):
+                curvature = left - 2 * middle + right
+                at += step * (left - right) / (2 * curvature) if curvature > 0 else 0
+                break
+            at += step if right < left else -step
+            if abs(at) > LOG_RATIO_BOUND - 1e-9:
+                break
+    return at
+
+
+def reml_ratio(values: Floats, fixed: Floats, trait: Floats, near: float | None = None) -> float:
+    """The variance ratio of highest restricted likelihood: over the whole range, or uphill from `near`."""
+    data = np.vstack([fixed, trait])
+    powers = np.append(np.full(len(fixed), 2.0), 2 * (len(trait) - len(fixed)))
+
+    @functools.cache
+    def deviance(log_ratio: float) -> float:
+        variances = values * np.exp(log_ratio) + 1
+        whitened = data / np.sqrt(variances)
+        products = whitened @ whitened.T
+        products[-1, -1] *= 1 + 1e-10  # an exact fit stays positive definite
+        return float(np.log(variances).sum() + np.log(np.linalg.cholesky(products).diagonal()) @ powers)
+
+    # A flat likelihood, as with K = I, says nothing: take no polygenes rather than what rounding prefers.
+    if near is None:
+        grid = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 17).tolist()
+        start = min(grid, key=lambda at: round(deviance(at) - deviance(grid[0]), 3))
+    else:
+        start = float(np.log(near))
+    found = _descend(deviance, start)
+    return float(np.exp(found if deviance(found) < deviance(-LOG_RATIO_BOUND) - 1e-4 else -LOG_RATIO_BOUND))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Generalised least squares at one variance ratio."""
+
+    spectrum: Spectrum
+    ratio: float
+    fixed: Floats
+    trait: Floats
+    root_weights: Floats  # multiply by these to whiten
+    inverse_root: Floats  # makes the whitened fixed effects orthonormal
+    basis: Floats  # the result
+    residual: Floats  # whitened
+    squares: float  # of the residual
+
+    @classmethod
+    def at(cls, spectrum: Spectrum, fixed: Floats, trait: Floats, ratio: float) -> Self:
+        root_weights = 1 / np.sqrt(ratio * spectrum.values + 1)
+        whitened, response = fixed * root_weights, trait * root_weights
+        inverse_root = np.linalg.inv(np.linalg.cholesky(whitened @ whitened.T))
+        basis = inverse_root @ whitened
+        return cls(
+            spectrum, ratio, fixed, trait, root_weights, inverse_root, basis, *residual_of(response, basis)
+        )
+
+    @classmethod
+    def by_reml(cls, spectrum: Spectrum, fixed: Floats, trait: Floats, near: float | None = None) -> Self:
+        return cls.at(spectrum, fixed, trait, reml_ratio(spectrum.values, fixed, trait, near))
+
+    def adding(self, rotated: Floats) -> "Fit":
+        """The fit at the same ratio with one more fixed effect. The old basis is the start of the new one."""
+        whitened = rotated * self.root_weights
+        explained = self.basis @ whitened
+        rest = without(whitened - explained @ self.basis, self.basis)
+        length = np.sqrt(rest @ rest)
+        inverse_root = np.pad(self.inverse_root, (0, 1))
+        inverse_root[-1] = np.append(-explained @ self.inverse_root, 1) / length
+        return self._with(
+            np.vstack([self.fixed, rotated]), inverse_root, np.vstack([self.basis, rest / length])
+        )
+
+    def _with(self, fixed: Floats, inverse_root: Floats, basis: Floats) -> "Fit":
+        left = residual_of(self.trait * self.root_weights, basis)
+        return Fit(
+            self.spectrum, self.ratio, fixed, self.trait, self.root_weights, inverse_root, basis, *left
+        )
+
+    def leaving_out(self, index: int) -> "Fit":
+        """The fit at the same ratio without one fixed effect, by a reflection, which is cheap."""
+        own = self.inverse_root[:, index] / np.linalg.norm(self.inverse_root[:, index])
+        mirror = own.copy()
+        mirror[-1] += np.copysign(1, own[-1])
+        mirror *= np.sqrt(2) / np.linalg.norm(mirror)
+        basis, inverse_root = (
+            rows[:-1] - np.outer(mirror[:-1], mirror @ rows) for rows in (self.basis, self.inverse_root)
+        )
+        return self._with(np.delete(self.fixed, index, axis=0), np.delete(inverse_root, index, axis=1), basis)
+
+    @property
+    def freedom(self) -> int:
+        """Residual degrees of freedom once one more SNP is fitted."""
+        return len(self.trait) - len(self.fixed) - 1
+
+    @property
+    def heritability(self) -> float:
+        return self.ratio / (1 + self.ratio)
+
+    def unit_whiten(self, rotated: Floats) -> Floats:
+        """Whitened rows less the fixed effects, at unit length; zero where those explain the row."""
+        whitened = rotated * self.root_weights
+        explained = whitened @ self.basis.T
+        whitened -= explained @ self.basis
+        left, lost = (np.einsum("ij,ij->i", part, part) for part in (whitened, explained))
+        whitened *= ((left > _COLLINEAR * lost) / np.sqrt(np.maximum(left, 1e-300)))[:, None]
+        return whitened
+
+    def shares(self, rotated: Floats) -> Floats:
+        """The share of the residual sum of squares that each SNP would explain."""
+        return Contenders(rotated).shares(self)
+
+    def probes(self, whitened: Floats) -> Floats:
+        """For rows v free of the fixed effects, vectors p over samples with x'p = (whitened x)'v."""
+        return (whitened * self.root_weights) @ self.spectrum.vectors
+
+    def effects(self) -> tuple[Floats, Floats]:
+        """The fixed effects and their standard errors."""
+        estimates = (self.basis @ (self.trait * self.root_weights)) @ self.inverse_root
+        variances = np.square(self.inverse_root).sum(axis=0) * self.squares / (self.freedom + 1)
+        return estimates, np.sqrt(variances)
+
+    def fixed_shares(self) -> Floats:
+        """What `shares` would give for each fixed effect, in the model with the others."""
+        estimates, errors = self.effects()
+        squares = np.square(estimates / errors)
+        share: Floats = squares / (self.freedom + 1 + squares)
+        return share
+
+
+class Contenders:
+    """Rotated SNPs that are tested again and again, as a model grows by `Fit.adding`."""
+
+    def __init__(self, rotated: Floats) -> None:
+        self.rotated = rotated
+        self._weights: Floats | None = None
+
+    def shares(self, fit: Fit) -> Floats:
+        if fit.root_weights is not self._weights:
+            self._weights, self._whitened, self._removed = (
+                fit.root_weights,
+                self.rotated * fit.root_weights,
+                0,
+            )
+            self._whole = np.einsum("ij,ij->i", self._whitened, self._whitened)
+            self._left = self._whole.copy()
+        self._left -= np.square(self._whitened @ fit.basis[self._removed :].T).sum(axis=1)
+        self._removed = len(fit.basis)
+        lengths = np.where(self._left > _COLLINEAR * self._whole, self._left, np.inf)
+        shares: Floats = np.square(self._whitened @ fit.residual) / (lengths * fit.squares)
+        return shares.clip(max=1 - 1e-15)

@@ -1,0 +1,104 @@
+"""The single-marker mixed-model scan: EMMAX, or GEMMA's refit of the variance ratio for each SNP."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.mixed.fit import LOG_RATIO_BOUND, Fit
+
+_GRID = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 47)
+_REACH = 5  # grid points on each side of the best that the interpolation uses
+_OFFSETS = np.arange(-_REACH, _REACH + 1)
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(_OFFSETS.astype(float), increasing=True)).T
+_COLLINEAR = 1e-5
+
+
+@dataclass(frozen=True)
+class Scan:
+    """NaN marks a SNP that the covariates explain."""
+
+    effects: Floats
+    errors: Floats
+    freedom: int
+
+    def shares(self) -> Floats:
+        squares = np.square(self.effects / self.errors)
+        share: Floats = squares / (self.freedom + squares)
+        return share
+
+
+def _at_minimum(deviances: Floats, *curves: Floats) -> list[Floats]:
+    """Each (SNPs, grid) curve's value where the deviance is least, by polynomial interpolation."""
+    best = deviances.argmin(axis=1)
+    centre = np.clip(best, _REACH, len(_GRID) - 1 - _REACH)
+    window = centre[:, None] + _OFFSETS
+
+    def polynomial(curve: Floats) -> Floats:
+        return (np.take_along_axis(curve, window, axis=1) @ _TO_POLYNOMIAL).T
+
+    value, derive = np.polynomial.polynomial.polyval, np.polynomial.polynomial.polyder
+    slope = derive(polynomial(deviances))
+    bend, at = derive(slope), (best - centre).astype(float)
+    low, high = np.maximum(at - 1, -_REACH), np.minimum(at + 1, _REACH)
+    for _ in range(4):
+        at = np.clip(at - value(at, slope, False) / np.maximum(value(at, bend, False), 1e-9), low, high)
+    return [value(at, polynomial(curve), False) for curve in curves]
+
+
+class _Tester:
+    """One trait's model at one variance ratio, or on a grid of them, as matrices for rotated SNPs."""
+
+    def __init__(self, null: Fit, exact: bool, m: int) -> None:
+        fits = [Fit.at(null.spectrum, null.fixed, null.trait, g) for g in np.exp(_GRID)] if exact else [null]
+        self.weights = np.array([fit.root_weights**2 for fit in fits], np.float32)
+        rows = np.array([np.vstack([fit.residual, fit.basis]) * fit.root_weights for fit in fits], np.float32)
+        self.probes = rows.swapaxes(0, 1).reshape(-1, len(null.trait))
+        self.squares = np.array([fit.squares for fit in fits])
+        self.determinants = np.array(
+            [
+                -2 * (np.log(fit.root_weights).sum() + np.log(fit.inverse_root.diagonal()).sum())
+                for fit in fits
+            ]
+        )
+        self.scan = Scan(np.empty(m), np.empty(m), null.freedom)
+
+    def test(self, block: slice, rotated: Floats, squared: Floats) -> None:
+        products = (rotated @ self.probes.T).reshape(len(rotated), -1, len(self.squares))
+        whole = (squared @ self.weights.T).astype(float)
+        lengths = whole - np.einsum("ijk,ijk->ik", products[:, 1:], products[:, 1:])
+        testable = (lengths > _COLLINEAR * whole).any(axis=1)
+        lengths = np.maximum(lengths, _COLLINEAR * whole + 1e-30)
+        effects = products[:, 0] / lengths
+        log_left = np.log(np.maximum(self.squares - effects * products[:, 0], 1e-7 * self.squares))
+        log_lengths = np.log(lengths)
+        if len(self.squares) > 1:
+            deviances = self.determinants + log_lengths + self.scan.freedom * log_left
+            effect, log_variance = _at_minimum(deviances, effects, log_left - log_lengths)
+        else:
+            effect, log_variance = effects[:, 0], (log_left - log_lengths)[:, 0]
+        self.scan.effects[block] = np.where(testable, effect, np.nan)
+        self.scan.errors[block] = np.where(
+            testable, np.sqrt(np.exp(log_variance) / self.scan.freedom), np.nan
+        )
+
+
+def scan(panel: Panel, nulls: Sequence[Fit], exact: bool) -> list[Scan]:
+    """Test every SNP against each null model. They share a spectrum, so each SNP is rotated once.
+
+    The rotation is in float32, in fixed blocks, and no trait's sums involve another's.
+    """
+    vectors = nulls[0].spectrum.vectors.astype(np.float32)
+    testers = [_Tester(null, exact, panel.m) for null in nulls]
+
+    def test(block: slice) -> None:
+        rotated = panel.centred(block, np.float32) @ vectors.T
+        squared = np.square(rotated)
+        for tester in testers:
+            tester.test(block, rotated, squared)
+
+    parallel.each(test, parallel.blocks(panel.m, 2048 if panel.n < 512 else 1024))
+    return [tester.scan for tester in testers]

@@ -1,0 +1,93 @@
+"""The P value that a genome's best SNP beats in a share alpha of traits without a QTN."""
+
+import numpy as np
+
+from gwastool.core import parallel, ranking
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.genotypes.packed.products import LANES, squared_products
+from gwastool.core.genotypes.packed.store import BLOCK, Panel
+from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
+from gwastool.core.regression.least_squares import extend_basis, without
+from gwastool.core.significance import p_value, share_at
+
+_GAUSSIAN_DRAWS = 256
+_STRETCHES = 12
+_EXCEEDANCES = 16  # permutations beyond the threshold; fewer make it noisy
+_MOST_PERMUTATIONS = 16_384
+_STRUCTURE_AXES, _LEAST_STRATUM, _MOST_STRATA = 5, 30, 8
+
+
+def _unit(rows: Floats) -> Floats:
+    unit: Floats = rows / np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-300))[:, None]
+    return unit
+
+
+def _stretches(order: Ints) -> Ints:
+    """Evenly spaced runs of neighbouring SNPs, longer on dense panels so that they keep their LD."""
+    length = max(2048, len(order) // 1000)
+    if len(order) <= _STRETCHES * length:
+        return order
+    starts = np.linspace(0, len(order) - length, _STRETCHES).astype(np.int64)
+    return np.concatenate([order[start : start + length] for start in starts])
+
+
+def gaussian_threshold(panel: Panel, order: Ints, fit: Fit, alpha: float, seed: int) -> float:
+    """For Gaussian traits. `order` lists the SNPs along the genome.
+
+    The chance that any of m SNPs beats t is m t E[1 / N], where N SNPs beat t in a null trait drawn on
+    condition that one random SNP does (Naiman and Priebe 2001). So m E[1 / N] is the effective number of
+    tests, measured in the tail where it is used.
+    """
+    sample, random = panel.take(_stretches(order)), np.random.default_rng(seed)
+    chosen = (np.arange(_GAUSSIAN_DRAWS) + random.random(_GAUSSIAN_DRAWS)) * sample.m / _GAUSSIAN_DRAWS
+    snps = chosen.astype(np.int64)
+    # Signs that ignore allele order.
+    signs = ranking.orientation(sample.centred(snps))[:, None]
+    leads = fit.unit_whiten(rotated_snps(sample, snps, fit.spectrum)) * signs
+    noise = without(random.standard_normal(leads.shape), fit.basis)
+    noise = _unit(noise - np.einsum("ij,ij->i", noise, leads)[:, None] * leads)
+    level = min(alpha / (0.7 * panel.m), alpha)
+    shares = share_at(level * (1 - random.random(len(leads))), fit.freedom)[:, None]
+    probes = fit.probes(np.sqrt(shares) * leads + np.sqrt(1 - shares) * noise)
+    needed = float(share_at(level, fit.freedom))
+    rough = squared_products(sample, probes)[1] / rough_scan(sample, fit)[1]
+    suspects = np.flatnonzero(rough > 0.6 * needed)
+    if not len(suspects):
+        return alpha / panel.m
+    bounds = needed * whitened_squares(sample.take(suspects), fit)
+    beaten = np.zeros(len(probes))
+    for block in parallel.blocks(len(suspects), BLOCK):
+        beaten += (np.square(probes @ sample.centred(suspects[block]).T) > bounds[block]).sum(axis=1)
+    return alpha / max(panel.m * float(np.mean(1 / np.maximum(beaten, 1))), 1)
+
+
+def _strata(fit: Fit) -> list[Ints]:
+    """Samples of similar expected value. The variance of a 0/1 trait or a score depends on it."""
+    n = len(fit.trait)
+    basis = extend_basis(np.empty((0, n)), np.vstack([fit.fixed, np.eye(_STRUCTURE_AXES, n)]), 1e-8)[0]
+    expected = (basis @ fit.trait) @ basis @ fit.spectrum.vectors
+    bins = ranking.equal_count_bins(expected, int(np.clip(n // _LEAST_STRATUM, 1, _MOST_STRATA)))
+    return [np.flatnonzero(bins == number) for number in np.unique(bins)]
+
+
+def permutation_threshold(panel: Panel, fit: Fit, rough_squares: Floats, alpha: float, seed: int) -> float:
+    """From permutations of the decorrelated residuals, for traits whose ties fatten the tails."""
+    draws = min(int(np.ceil(_EXCEEDANCES / alpha / LANES)) * LANES, _MOST_PERMUTATIONS)
+    rank = min(max(1, int(alpha * (draws + 1))), draws)
+    vectors, random = fit.spectrum.vectors, np.random.default_rng(seed)
+    residual, strata = fit.residual @ vectors, _strata(fit)
+    best = []
+    for batch in parallel.blocks(draws, 16 * LANES):
+        permuted = np.tile(residual, (batch.stop - batch.start, 1))
+        for stratum in strata:
+            permuted[:, stratum] = random.permuted(permuted[:, stratum] - residual[stratum].mean(), axis=1)
+        traits = _unit(without(permuted @ vectors.T, fit.basis))
+        rough = squared_products(panel, fit.probes(traits))[1] / rough_squares
+        # Only the highest few draws decide the threshold, and their SNPs lead this list.
+        shortlist = ranking.top(rough, 1024)
+        whitened = fit.unit_whiten(rotated_snps(panel, shortlist, fit.spectrum))
+        best.append(np.square(traits @ whitened.T).max(axis=1))
+    share = float(np.sort(np.concatenate(best))[-rank])
+    # Where chance alone gives near-exact fits, as for one or two affected lines, nothing can be called.
+    return p_value(share, fit.freedom) if share < 0.9 else 0.0

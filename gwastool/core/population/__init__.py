@@ -1,0 +1,1 @@
+"""Models of populations: estimating ancestry, and drawing genotypes."""

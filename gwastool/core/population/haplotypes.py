@@ -1,0 +1,113 @@
+"""Draws genotypes in linkage disequilibrium for an admixed, partly inbred population.
+
+A haplotype has an ancestral population and a place on a circle, which stands for the leaves of the local
+genealogy. A SNP's derived allele covers an arc of the circle, as long as its frequency in that population,
+so SNPs whose arcs overlap are correlated until recombination gives the haplotypes new places.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwastool.core.arrays import Bytes, Floats, Ints
+from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, pack
+
+_CIRCLE = 1 << 16
+_CODE_OF_COPIES = HOM_A2 | HET << 2 | HOM_A1 << 4
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Consecutive SNPs of one chromosome."""
+
+    frequencies: Floats  # (m, populations), of A1
+    arc_centres: Floats  # (m,), as a share of the circle
+    recombination: Floats  # (m,), expected events in a sample since the SNP before
+    missing: Floats  # (m,), chance that a call is missing
+
+
+@inlined
+def _random_bits(stream: int, index: int) -> np.uint64:
+    """SplitMix64 (Steele, Lea and Flood 2014)."""
+    bits = np.uint64(stream) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def _below(bits: np.uint64, count: int) -> np.uint64:
+    return ((bits >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
+
+
+@kernel
+def _draw(
+    stream: int,
+    ancestry_limits: Ints,
+    inbreeding: int,
+    arc_starts: Ints,
+    arc_lengths: Ints,
+    recombinants: Ints,
+    failures: Ints,
+    places: Ints,
+    origins: Ints,
+    codes: Bytes,
+) -> None:
+    n, draws = codes.shape[1], 0
+    for snp in range(len(codes)):
+        everyone = recombinants[snp] < 0
+        for event in range(n if everyone else recombinants[snp]):
+            choice, bits = _random_bits(stream, draws), _random_bits(stream, draws + 1)
+            draws += 2
+            sample = np.uint64(event) if everyone else _below(choice, n)
+            for side in range(2):
+                places[side, sample] = np.uint16(bits)
+                origin = 0
+                for population in range(ancestry_limits.shape[1]):
+                    origin += np.uint16(bits >> np.uint64(16)) >= ancestry_limits[sample, population]
+                origins[side, sample] = origin
+                # Identical by descent: the second haplotype reuses the bits of the first.
+                bits >>= np.uint64(0 if np.uint16(choice) < inbreeding else 32)
+        row = codes[snp]
+        row[:] = 0
+        # A pass for each population vectorises, where looking up each haplotype's own would not.
+        for population in range(arc_starts.shape[1]):
+            start, length = arc_starts[snp, population], arc_lengths[snp, population]
+            for side in range(2):
+                place, source = places[side], origins[side]
+                for index in range(n):
+                    row[index] += (source[index] == np.uint16(population)) & (
+                        np.uint16(place[index] - start) < length
+                    )
+        for index in range(n):
+            row[index] = (_CODE_OF_COPIES >> (2 * (row[index] & 3))) & 3
+        for _ in range(failures[snp]):
+            row[_below(_random_bits(stream, draws), n)] = MISSING
+            draws += 1
+
+
+def draw_genotypes(sites: Sites, ancestry: Floats, inbreeding: float, rng: np.random.Generator) -> Bytes:
+    """Packed genotypes at `sites`, for samples with these (n, populations) ancestry proportions."""
+    n = len(ancestry)
+    # Events strike samples with replacement, so a Poisson count gives each sample its exact chance.
+    unlinked = sites.recombination > 8
+    unlinked[0] = True
+    recombinants = np.where(unlinked, -1, rng.poisson(n * np.minimum(sites.recombination, 8)))
+    failures = rng.poisson(-n * np.log1p(-sites.missing))
+    lengths = np.minimum(np.rint(sites.frequencies * _CIRCLE), _CIRCLE - 1).astype(np.int64)
+    starts = (sites.arc_centres * _CIRCLE).astype(np.int64)[:, None] - lengths // 2
+    codes = np.empty((len(lengths), n), np.uint8)
+    _draw(
+        int(rng.integers(1 << 63)),
+        np.rint(ancestry.cumsum(axis=1)[:, :-1] * _CIRCLE).astype(np.int32),
+        round(inbreeding * _CIRCLE),
+        starts.astype(np.uint16),
+        lengths.astype(np.uint16),
+        recombinants,
+        failures,
+        np.empty((2, n), np.uint16),
+        np.empty((2, n), np.uint16),
+        codes,
+    )
+    return pack(codes)

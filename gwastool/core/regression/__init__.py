@@ -1,0 +1,1 @@
+"""Regressions and screens that select SNPs."""

@@ -1,0 +1,1 @@
+"""Readers and writers of genotypes. `formats` picks the reader."""

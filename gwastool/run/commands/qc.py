@@ -1,0 +1,101 @@
+"""`gwastool qc`: read, filter, and write the fileset with its tables."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from gwastool.core import parallel
+from gwastool.core.genotypes.packed.quality import subset
+from gwastool.io import results
+from gwastool.io.cohort import input_files, require_tables
+from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
+from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.plink import write_plink
+from gwastool.io.tables.reader import TableReader
+from gwastool.io.tables.traits import read_traits
+from gwastool.methods import qc
+from gwastool.run.files.outputs import STDOUT
+from gwastool.run.session import Session, log, session, timed
+from gwastool.settings.inputs import Filters, GenotypeSource, Invocation, TableOptions, TraitSource
+from gwastool.wording import count_of, some_of
+
+_SUFFIXES = ("variants.tsv", "samples.tsv", "bed", "bim", "fam")
+_BED_BLOCK_BYTES = 1 << 22
+_TABLE_BLOCK_ROWS = 1 << 18
+
+
+def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> None:
+    rows = max(_BED_BLOCK_BYTES // genotypes.packed.shape[1], 1)
+    blocks = (
+        subset(genotypes.packed, verdict.snps[block], verdict.samples)
+        for block in parallel.blocks(len(verdict.snps), rows)
+    )
+    variants = genotypes.variants.filter(verdict.snp_reasons == KEPT)
+    write_plink(run.outputs.stage, blocks, variants, genotypes.samples[verdict.samples])
+
+
+def _write_variants(path: Path, genotypes: Genotypes, verdict: qc.Verdict) -> None:
+    with path.open("wb") as file:
+        for block in parallel.blocks(len(genotypes.variants), _TABLE_BLOCK_ROWS):
+            results.write_table(qc.variant_table(genotypes.variants, verdict, block), file, not block.start)
+
+
+def _log_duplicates(samples: pl.DataFrame) -> None:
+    pairs = samples.drop_nulls("DUPLICATE_OF").select("IID", "DUPLICATE_OF")
+    if len(pairs):
+        examples = some_of((f"{copy} = {first}" for copy, first in pairs.iter_rows()), 3)
+        log.warning("Flagged and kept %s: %s", count_of(len(pairs), "duplicate sample"), examples)
+
+
+def _write_genotype_files(
+    run: Session, genotypes: Genotypes, selection: Selection, verdict: qc.Verdict
+) -> None:
+    def write_tables() -> None:
+        _write_variants(variants_path, genotypes, verdict)
+        samples = qc.sample_table(genotypes, selection, verdict)
+        results.write_table(samples, samples_path)
+        _log_duplicates(samples)
+
+    variants_path, samples_path = run.outputs.stage("variants.tsv"), run.outputs.stage("samples.tsv")
+    if run.outputs.prefix == STDOUT:
+        write_tables()
+    else:
+        # The fileset mostly waits for the disk, and the tables for the processor.
+        writers: list[Callable[[], None]] = [write_tables, lambda: _write_fileset(run, genotypes, verdict)]
+        parallel.each(lambda write: write(), writers)
+
+
+def run_qc(invocation: Invocation) -> None:
+    options = invocation.options
+    source, trait_source, filters = (
+        GenotypeSource.from_options(options),
+        TraitSource.from_options(options),
+        Filters.from_options(options),
+    )
+    pruning = qc.Pruning(*options["indep_pairwise"]) if options["indep_pairwise"] else None
+    inputs = input_files(source, trait_source, filters)
+    suffixes = [*_SUFFIXES, *(["phenotypes.tsv"] if trait_source.pheno else [])]
+    with session(invocation, "qc", suffixes, inputs) as run:
+        with timed("reading"):
+            require_tables(trait_source, filters)
+            genotypes = read_genotypes(source)
+        with timed("filtering"):
+            reader = TableReader(genotypes.samples, TableOptions.from_options(options))
+            selection = select(genotypes, filters, reader)
+            verdict = qc.judge(genotypes, selection, filters, pruning)
+        log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
+        log_removals(verdict.snp_reasons, SNP_REASONS, "SNP")
+        if trait_source.pheno:
+            traits = read_traits(trait_source, reader, genotype_files(source)[-1], verdict.samples)
+            run.write_table("phenotypes.tsv", qc.trait_table(traits, verdict.samples))
+        reader.finish()
+        with timed("writing"):
+            _write_genotype_files(run, genotypes, selection, verdict)
+        log.info(
+            "Kept %s and %s", count_of(len(verdict.samples), "sample"), count_of(len(verdict.snps), "SNP")
+        )
+    if options["plot"]:
+        from gwastool.run.commands.report import draw_report
+
+        draw_report(invocation)

@@ -1,0 +1,129 @@
+"""Runs `simulate`: makes or reads the genotypes, draws the traits, and writes them with their truth."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.errors import InputError
+from gwastool.io.causes import PAIR_COLUMNS, QTN_COLUMNS, read_causes
+from gwastool.io.filters import filter_files
+from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.plink import write_plink
+from gwastool.methods import simulate_genotypes
+from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
+from gwastool.run.commands.draws import draws_with_staged
+from gwastool.run.commands.panels import analysed_panel, sample_table
+from gwastool.run.session import Session, log, session, timed
+from gwastool.settings.inputs import Filters, GenotypeSource, Invocation, TableOptions
+from gwastool.settings.simulation import Architecture, Population
+from gwastool.wording import count_of
+
+_MOST_VALUES = 200_000_000
+_MOST_TRUTH_ROWS = 50_000_000
+
+
+def _check_size(samples: int, plan: Architecture) -> None:
+    for count, what, most in (
+        (samples, "samples", _MOST_VALUES),
+        (plan.random_qtns, "QTNs", _MOST_TRUTH_ROWS),
+    ):
+        if count * plan.replicates > most:
+            raise InputError(
+                f"{plan.replicates:,} traits times {count:,} {what} is over the limit of {most:,}. "
+                "Split --replicates over several runs, each with its own --seed."
+            )
+
+
+def _make_genotypes(run: Session, population: Population) -> Genotypes:
+    variants = simulate_genotypes.draw_variants(population)
+    samples = simulate_genotypes.name_samples(population.samples)
+    ancestry = simulate_genotypes.draw_ancestry(population)
+    blocks = simulate_genotypes.genotype_blocks(population, variants["BP"].to_numpy(), ancestry)
+    write_plink(run.outputs.stage, blocks, variants, samples)
+    if population.populations > 1:
+        run.write_table("admixture.tsv", sample_table(samples, "Q", ancestry.T))
+    log.info("Made %s and %s", count_of(len(samples), "sample"), count_of(len(variants), "SNP"))
+    packed = np.memmap(run.outputs.stage("bed"), np.uint8, "r", offset=3).reshape(len(variants), -1)
+    return Genotypes(packed, variants, samples)
+
+
+def _truth_table(
+    simulation: Simulation, traits: pl.Series, variants: pl.DataFrame, panel: Panel, binary: bool
+) -> pl.DataFrame:
+    """A row for each QTN of each trait. A trait with no QTN has one row of NA."""
+    snps = np.concatenate([qtns.snps[:, 0] for qtns in simulation.qtns])
+    qtns = variants[panel.rows[snps]].select(
+        traits.gather(np.repeat(np.arange(len(traits)), [len(qtns.snps) for qtns in simulation.qtns])),
+        "CHR",
+        "BP",
+        "SNP",
+        pl.Series("BETA", np.concatenate([qtns.beta for qtns in simulation.qtns])),
+        pl.Series("H2", np.concatenate([qtns.h2 for qtns in simulation.qtns])),
+        "A1",
+        "A2",
+        pl.Series("A1_FREQ", panel.frequency(snps)),
+    )
+    rows = traits.to_frame().join(qtns, on="TRAIT", how="left", maintain_order="left_right")
+    return rows.with_columns(SCALE=pl.lit("liability" if binary else "trait"))
+
+
+def _pair_table(pairs: Effects, variants: pl.DataFrame, panel: Panel) -> pl.DataFrame:
+    first, second = (variants["SNP"].gather(panel.rows[snps]) for snps in pairs.snps.T)
+    return pl.DataFrame({"SNP1": first, "SNP2": second, "BETA": pairs.beta, "H2": pairs.h2})
+
+
+def _log_variances(simulation: Simulation, plan: Architecture) -> None:
+    total, qtns = simulation.total_variance, simulation.qtns[0]
+    shares = {
+        count_of(len(qtns.h2), "QTN"): qtns.h2.sum(),
+        count_of(len(simulation.pairs.h2), "epistatic pair"): simulation.pairs.h2.sum(),
+        "polygenes": simulation.polygenic_variance / total,
+        "noise": plan.residual_variance / total,
+    }
+    log.info(
+        "Drew %s with a %s of %.4g: %s",
+        count_of(plan.replicates, "trait"),
+        "variance" if plan.prevalence is None else "liability variance",
+        total,
+        ", ".join(f"{part} {share:.1%}" for part, share in shares.items() if share),
+    )
+
+
+def run_simulate(invocation: Invocation) -> None:
+    options = invocation.options
+    source, filters = GenotypeSource.from_options(options), Filters.from_options(options)
+    plan = Architecture.from_options(options)
+    population = Population.from_options(options) if options["samples"] else None
+    suffixes = ["pheno.tsv", "truth.tsv", *(["epistasis.tsv"] if plan.pairs else [])]
+    if population:
+        suffixes += ["bed", "bim", "fam", *(["admixture.tsv"] if population.populations > 1 else [])]
+        _check_size(population.samples, plan)
+    explained_share(plan)  # refused now, rather than after the genotypes are made
+    lists = [Path(name) for name in (plan.qtn, plan.pairs) if name]
+    inputs = [*genotype_files(source), *filter_files(filters), *lists]
+    with session(invocation, "simulate", suffixes, inputs) as run:
+        with timed("the genotypes"):
+            genotypes = _make_genotypes(run, population) if population else read_genotypes(source)
+            panel, variants = (
+                analysed_panel(genotypes, filters, TableOptions.from_options(options)),
+                genotypes.variants,
+            )
+        _check_size(panel.n, plan)
+        qtns = read_causes(plan.qtn, QTN_COLUMNS, variants, panel)
+        pairs = read_causes(plan.pairs, PAIR_COLUMNS, variants, panel)
+        with timed("the traits"):
+            simulation = simulate_traits(panel, qtns, pairs, plan)
+        _log_variances(simulation, plan)
+
+        binary = plan.prevalence is not None
+        values = simulation.values.astype(np.int8) if binary else simulation.values
+        traits = sample_table(genotypes.samples[panel.samples], "T", values)
+        run.write_table("pheno.tsv", traits)
+        names = pl.Series("TRAIT", traits.columns[2:])
+        run.write_table("truth.tsv", _truth_table(simulation, names, variants, panel, binary))
+        if plan.pairs:
+            run.write_table("epistasis.tsv", _pair_table(simulation.pairs, variants, panel))
+        run.facts.update(total_variance=simulation.total_variance, samples=panel.n, snps=panel.m)
+        run.facts["draws"] = draws_with_staged(run.outputs, options)

@@ -1,0 +1,83 @@
+"""Runs `structure`: the kinship, principal components and ancestry that the association commands use."""
+
+import polars as pl
+
+from gwastool.analysis import memory
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats
+from gwastool.core.covariance.kinship import decompose, kinship
+from gwastool.core.genotypes.packed.store import Panel
+from gwastool.io import results
+from gwastool.io.chromosomes import chromosome_ranks
+from gwastool.io.filters import filter_files
+from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.methods.ancestry import estimate_ancestry
+from gwastool.run.commands.panels import analysed_panel, sample_table
+from gwastool.run.session import Session, log, session, timed
+from gwastool.settings.inputs import Analysis, Filters, GenotypeSource, Invocation, TableOptions
+
+_CELLS_PER_BLOCK = 1 << 22
+
+
+def _write_kinship(run: Session, samples: pl.DataFrame, matrix: Floats) -> None:
+    """A block of rows at a time. The header is written apart, as two families may share an IID."""
+    with run.outputs.stage("kinship.tsv").open("wb") as file:
+        file.write("\t".join(["FID", "IID", *samples["IID"]]).encode() + b"\n")
+        for rows in parallel.blocks(len(matrix), _CELLS_PER_BLOCK // len(matrix)):
+            results.write_table(sample_table(samples[rows], "K", matrix[rows].T), file, header=False)
+
+
+def _write_components(run: Session, samples: pl.DataFrame, matrix: Floats, wanted: int) -> None:
+    spectrum = decompose(matrix)
+    count = min(wanted, int((spectrum.values > 1e-6 * spectrum.values[0]).sum()))
+    if count < wanted:
+        log.warning("These genotypes have only %d principal components, not %d.", count, wanted)
+    run.write_table("pcs.tsv", sample_table(samples, "PC", spectrum.components(count)))
+    shares = (spectrum.values[:count] / spectrum.values.sum()).tolist()
+    run.facts["variance_explained"] = shares
+    log.info("Variance explained by PC1 and on: %s", ", ".join(f"{share:.1%}" for share in shares[:10]))
+
+
+def _write_ancestry(
+    run: Session, samples: pl.DataFrame, panel: Panel, variants: pl.DataFrame, settings: Analysis
+) -> None:
+    if settings.ancestries is None:
+        return
+    places = chromosome_ranks(variants)[panel.rows], variants["BP"].to_numpy()[panel.rows]
+    with timed("the ancestry"):
+        ancestry = estimate_ancestry(panel, *places, settings.ancestries, settings.seed)
+    run.write_table("ancestry.tsv", sample_table(samples, "Q", ancestry.proportions))
+    run.facts.update(
+        cv_errors=ancestry.cv_errors,
+        populations=len(ancestry.proportions),
+        ancestry_snps=ancestry.snps,
+        log_likelihood=ancestry.log_likelihood,
+    )
+
+
+def run_structure(invocation: Invocation) -> None:
+    options = invocation.options
+    source, filters = GenotypeSource.from_options(options), Filters.from_options(options)
+    settings, wants_kinship = Analysis.from_options(options), not options["no_kinship"]
+    wanted = {"ancestry.tsv": settings.ancestries, "pcs.tsv": settings.pcs, "kinship.tsv": wants_kinship}
+    suffixes = [suffix for suffix, asked in wanted.items() if asked]
+    inputs = [*genotype_files(source), *filter_files(filters)]
+    with session(invocation, "structure", suffixes, inputs) as run:
+        genotypes = read_genotypes(source)
+        panel = analysed_panel(genotypes, filters, TableOptions.from_options(options))
+        samples, needs_kinship = genotypes.samples[panel.samples], wants_kinship or settings.pcs
+        if needs_kinship:
+            memory.traits_that_fit(panel.n, panel.m, held=int(genotypes.variants.estimated_size()), each=0)
+        run.facts.update(samples=panel.n, snps=panel.m)
+        _write_ancestry(run, samples, panel, genotypes.variants, settings)
+        if needs_kinship:
+            with timed("the kinship and its components"):
+                matrix = kinship(panel)
+                if wants_kinship:
+                    _write_kinship(run, samples, matrix)
+                if settings.pcs:
+                    _write_components(run, samples, matrix, settings.pcs)
+    if options["plot"]:
+        from gwastool.run.commands.report import draw_report
+
+        draw_report(invocation)

@@ -1,0 +1,1 @@
+"""Spreads traits over threads, shards or Dask, and keeps the finished ones."""

@@ -1,0 +1,1 @@
+"""What the user asked for, as typed values. `--help` imports these, so they import nothing slow."""

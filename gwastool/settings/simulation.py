@@ -1,0 +1,63 @@
+"""What the user asked of `simulate` and `evaluate`. Like `settings`, it imports nothing slow."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gwastool.settings.inputs import Analysis, Settings
+
+
+@dataclass(frozen=True)
+class Population(Settings):
+    """The genotypes to make."""
+
+    samples: int
+    snps: int
+    chromosomes: int = 5
+    spacing: int = 1000
+    ld_decay: int = 10_000
+    populations: int = 1
+    fst: float = 0.1
+    admixture: float = 0.2
+    inbreeding: float = 0.0
+    missing_rate: float = 0.0
+    seed: int = Analysis.seed
+
+
+@dataclass(frozen=True)
+class Architecture(Settings):
+    """The traits to draw."""
+
+    qtn: str | None = None
+    pairs: str | None = None
+    n_qtn: int | None = None
+    h2: tuple[float, ...] = ()
+    effects: Literal["equal", "normal"] = "equal"
+    qtn_maf: float = 0.05
+    qtn_max_maf: float = 0.5
+    same_qtns: bool = False
+    polygenic: float = 0.0
+    polygenic_variance: float = 0.0
+    mean: float = 10.0
+    residual_variance: float = 10.0
+    noise: Literal["normal", "skewed", "heavy"] = "normal"
+    prevalence: float | None = None
+    replicates: int = 1
+    seed: int = Analysis.seed
+
+    @property
+    def random_qtns(self) -> int:
+        return self.n_qtn or len(self.h2)
+
+
+@dataclass(frozen=True)
+class Scoring(Settings):
+    """Which SNPs of a run are its calls, and when a call finds a QTN."""
+
+    rule: Literal["calibrated", "published", "both"] | None = None
+    lod: float | None = None
+    top: int | None = None
+    p_threshold: float | None = None
+    tested: int | None = None
+    window: int = 1000
+    locus_window: int = 20_000
+    locus_r2: float = 0.5
