@@ -9,9 +9,10 @@ from benchmarks.common import markdown, run
 from gwastool.core import parallel
 from gwastool.core.covariance.kinship import decompose, kinship, relationship_sum
 from gwastool.core.forest.forest import grow_forest
+from gwastool.core.genotypes.interface import Panel
+from gwastool.core.genotypes.packed.bits import count_genotypes
 from gwastool.core.genotypes.packed.products import squared_products
-from gwastool.core.genotypes.packed.store import Panel, count_genotypes
-from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.scan import scan
 from gwastool.core.regression.screens import mutual_information
 

@@ -4,8 +4,9 @@ import numpy as np
 from bed_reader import open_bed, to_bed
 
 from gwastool.core.covariance.kinship import decompose, kinship
-from gwastool.core.genotypes.packed.store import Panel, pack
-from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.genotypes.bed_code import pack
+from gwastool.core.genotypes.interface import Panel
+from gwastool.core.mixed.fit import Fit
 
 
 def random_copies(seed, m, n, missing=0.0, inbred=False):
@@ -32,10 +33,10 @@ def panel_of(copies, samples=None):
 
 def null_fit(panel, trait, covariates=(), ratio=None):
     spectrum = decompose(kinship(panel))
-    fixed = rotate(np.vstack([np.ones(panel.n), *covariates]), spectrum)
+    fixed = spectrum.embed(np.vstack([np.ones(panel.n), *covariates]))
     if ratio is None:
-        return Fit.by_reml(spectrum, fixed, rotate(trait, spectrum))
-    return Fit.at(spectrum, fixed, rotate(trait, spectrum), ratio)
+        return Fit.by_reml(spectrum, fixed, spectrum.embed(trait))
+    return Fit.at(spectrum, fixed, spectrum.embed(trait), ratio)
 
 
 def dense_kinship(centred):

@@ -7,7 +7,7 @@ from helpers import dense_kinship, null_fit, panel_of, random_copies, read_copie
 from scipy import linalg, optimize
 from sklearn.linear_model import lars_path
 
-from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.mixed.scan import scan
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
 from gwastool.core.mixed.thresholds import gaussian_threshold, permutation_threshold
@@ -59,17 +59,17 @@ def test_reml_finds_the_optimum(model):
     assert np.log(fit.ratio) == pytest.approx(best, abs=1e-3)
     assert [part[-1] for part in fit.effects()] == pytest.approx(plain_gls(*plain, best)[1:], rel=1e-4)
     for start in (1e-5, 1e5):
-        assert np.log(Fit.by_reml(fit.spectrum, fit.fixed, fit.trait, start).ratio) == pytest.approx(
+        assert np.log(Fit.by_reml(fit.covariance, fit.fixed, fit.trait, start).ratio) == pytest.approx(
             best, abs=1e-3
         )
 
 
 def test_adding_or_leaving_out_a_fixed_effect_equals_refitting(model):
     panel, _, _, null = model
-    snps = rotated_snps(panel, np.array([40, 300, 900]), null.spectrum)
-    whole = Fit.at(null.spectrum, np.vstack([null.fixed, snps]), null.trait, null.ratio)
+    snps = embedded_snps(panel, np.array([40, 300, 900]), null.covariance)
+    whole = Fit.at(null.covariance, np.vstack([null.fixed, snps]), null.trait, null.ratio)
     for index in range(3):
-        refitted = Fit.at(null.spectrum, np.delete(whole.fixed, 2 + index, 0), null.trait, null.ratio)
+        refitted = Fit.at(null.covariance, np.delete(whole.fixed, 2 + index, 0), null.trait, null.ratio)
         np.testing.assert_allclose(whole.leaving_out(2 + index).effects(), refitted.effects())
         assert whole.fixed_shares()[2 + index] == pytest.approx(refitted.shares(snps)[index])
     np.testing.assert_allclose(
@@ -136,7 +136,7 @@ def plain_lars(columns, residual, steps):
 
 
 def assert_plain_lars(panel, dense, fit, steps):
-    columns = fit.unit_whiten(dense @ fit.spectrum.vectors.T)
+    columns = fit.unit_whiten(dense @ fit.covariance.vectors.T)
     assert lars(panel, fit, steps).snps.tolist() == plain_lars(columns, fit.residual, steps)
 
 

@@ -19,9 +19,10 @@ from gwastool.core.genotypes.packed import ld
 from gwastool.core.genotypes.packed import store as packed
 from gwastool.core.genotypes.packed.quality import hardy_weinberg, subset
 from gwastool.errors import InputError
-from gwastool.io.filters import filtered_panel, select
 from gwastool.io.genotypes.formats import read_genotypes
+from gwastool.io.selection import select
 from gwastool.io.tables.reader import TableReader
+from gwastool.methods.filters import filtered_panel
 from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions
 
 GEMMA_EXAMPLES = Path("/usr/share/doc/gemma/example")

@@ -296,11 +296,11 @@ def test_choosing_traits(load):
 
 
 def test_text_covariate_and_dropped_samples(load, messages):
-    sites = ["north", "South", "west", "NA", "south", "north"] * 2
+    sites = ["north", "South", "west", "NA", "south.", "north"] * 2
     cohort = load(covar=[["id", "site"], *list(zip(IDS, sites, strict=True))[1:]])
     assert cohort.samples.tolist() == [1, 2, 4, 5, 6, 7, 8, 10, 11]
-    assert cohort.covariate_names == ["site=north", "site=west"]
-    assert_array_equal(cohort.covariates, [[0, 0, 0, 1, 1, 0, 0, 0, 1], [0, 1, 0, 0, 0, 0, 1, 0, 0]])
+    assert cohort.covariate_names == ["site=South", "site=west"]
+    assert_array_equal(cohort.covariates, [[1, 0, 1, 0, 0, 1, 0, 1, 0], [0, 1, 0, 0, 0, 0, 1, 0, 0]])
     assert_array_equal(cohort.traits, VALUES[:, cohort.samples])
     assert "1 sample absent from" in messages.text
     assert "2 samples with a gap" in messages.text

@@ -8,7 +8,8 @@ from conftest import DEMO, gwastool, table
 from scipy import stats
 
 from gwastool.core import parallel
-from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, Panel, pack
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.population import admixture
 from gwastool.methods.ancestry import estimate_ancestry
 

@@ -148,14 +148,14 @@ class _TraitRows:
             )
 
     def groups(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        order = np.argsort(self._trait.values)
+        order, ploidy = np.argsort(self._trait.values), self._panel.store.ploidy
         values, rows = self._trait.values[order], []
         for call, (lead, copies) in enumerate(
-            zip(self._leads, self._panel.copies(self._calls.snps)[:, order], strict=True)
+            zip(self._leads, np.rint(self._panel.copies(self._calls.snps)[:, order]), strict=True)
         ):
-            for count in range(3):
+            for count in range(ploidy + 1):
                 if len(group := values[copies == count]):
-                    genotype = "/".join([lead["A1"]] * count + [lead["A2"]] * (2 - count))
+                    genotype = "/".join([lead["A1"]] * count + [lead["A2"]] * (ploidy - count))
                     rows.append(
                         [
                             call + 1,

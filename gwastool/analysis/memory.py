@@ -7,10 +7,10 @@ from pathlib import Path
 
 from gwastool import allocation
 from gwastool.core import parallel
+from gwastool.core.covariance.choice import MOST_SAMPLES, covariance_bytes
 from gwastool.errors import InputError
 from gwastool.settings.inputs import Analysis
 
-MOST_SAMPLES = 30_000  # LAPACK's 32-bit workspace holds little more
 _PROGRAM_BYTES = 200_000_000
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -48,8 +48,8 @@ def available_bytes() -> int:
 
 
 def design_bytes(samples: int, snps: int) -> int:
-    """At its peak, in the eigendecomposition. The packed genotypes are only mapped, so do not count."""
-    return 28 * samples**2 + 80 * snps
+    """The genotypes are only mapped, so do not count."""
+    return covariance_bytes(samples) + 80 * snps
 
 
 def mblasso_bytes(settings: Analysis, samples: int, snps: int, threads: int) -> int:

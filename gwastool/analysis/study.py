@@ -18,11 +18,11 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import TraitError
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.cohort import input_files, load_cohort
-from gwastool.io.filters import filtered_panel
 from gwastool.io.genes import read_genes
 from gwastool.io.results import write_table
 from gwastool.methods.design import Design
 from gwastool.methods.factors import better_as_factors, with_factors
+from gwastool.methods.filters import filtered_panel
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait, rank_transformed
@@ -69,7 +69,7 @@ class _SampleSet:
         study, present = self._study, self.present
         cohort = study.cohort
         panel, removed = filtered_panel(
-            cohort.genotypes.packed, cohort.snps, cohort.samples[present], study.filters
+            cohort.genotypes.store, cohort.snps, cohort.samples[present], study.filters
         )
         causes = ", ".join(f"{count} by {reason}" for reason, count in removed.items() if count) or "none"
         self.description = f"Among a set of {panel.n} samples, {panel.m} SNPs are left. Removed: {causes}."

@@ -25,8 +25,9 @@ def minus_log10_p(share: Floats | float, freedom: int) -> Floats:
     return logs
 
 
-def p_value(share: float, freedom: int) -> float:
-    return float(special.betainc(freedom / 2, 0.5, max(1 - share, 0.0)))
+def p_value(share: float, freedom: int, columns: int = 1) -> float:
+    """Of the F test of a term of some columns, such as a SNP or a factor, that leaves `freedom`."""
+    return float(special.betainc(freedom / 2, columns / 2, max(1 - share, 0.0)))
 
 
 def share_at(p: Floats | float, freedom: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.numbers import parse_numbers
 from gwastool.io.text import Table, read_table
@@ -48,7 +48,7 @@ def _locate(table: Table, column: str, variants: pl.DataFrame, panel: Panel) -> 
             raise table.error(entry, f"{len(rows):,} SNPs are named {name!r}. Give each a name of its own.")
         snps[entry] = min(np.searchsorted(panel.rows, rows[0]), panel.m - 1)
         if panel.rows[snps[entry]] != rows[0]:
-            monomorphic = not Panel.of(panel.packed, np.array(rows), panel.samples).varies[0]
+            monomorphic = not panel.store.panel(np.array(rows), panel.samples).varies[0]
             cause = (
                 f"is monomorphic in the {panel.n:,} samples" if monomorphic else "was removed by the filters"
             )

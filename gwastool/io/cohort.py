@@ -8,9 +8,10 @@ import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
-from gwastool.io.filters import SAMPLE_REASONS, SNP_REASONS, filter_files, log_removals, select
-from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.formats import genotype_files, read_genotypes
 from gwastool.io.kinship.matrices import kinship_files, read_kinship
+from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, filter_files, log_removals, select
 from gwastool.io.tables.covariates import Covariate, read_covariates
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits

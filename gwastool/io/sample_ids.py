@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ log = logging.getLogger("gwastool")
 ABSENT = -1
 NEEDS_FAMILY = -2
 _PUNCTUATION = re.compile(r"\s+|[-./:#()]")
+_EXPONENT = re.compile(r"\d(\.\d+)?e\+\d\d")
 _WHOLE = re.compile(r"x?0*(\d+)(?:\.0)?")
 
 
@@ -28,7 +30,9 @@ def _spaceless(name: str) -> str:
 
 def _loose(name: str) -> str:
     """One spelling for an ID and for what R, pandas and spreadsheets make of it."""
-    name = name.casefold()
+    name = unicodedata.normalize("NFKC", name).casefold()
+    if _EXPONENT.fullmatch(name) and (number := float(name)).is_integer():
+        return str(int(number))
     if whole := _WHOLE.fullmatch(name):
         return whole[1]
     return _PUNCTUATION.sub("_", name[1:] if name[:1] == "x" and name[1:2].isdigit() else name)

@@ -9,8 +9,7 @@ import numpy as np
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.kinship import evenly_spaced
-from gwastool.core.genotypes.packed import ld
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel, Pruning
 from gwastool.core.population import admixture
 from gwastool.core.population.admixture import BOUND, NO_CALL, Calls, Fit
 from gwastool.errors import InputError
@@ -21,7 +20,7 @@ MOST_SNPS = 10_000
 MOST_POPULATIONS = 30
 AUTO_POPULATIONS = range(1, 6)
 _MOST_SNPS_TO_PRUNE = 100_000
-_WINDOW, _STEP, _R2 = 50, 10, 0.2
+_PRUNING = Pruning(window=50, kb=False, step=10, r2=0.2)
 _FOLDS = 5
 _PRIOR_SAMPLES = 4
 _STARTS = 4
@@ -41,7 +40,7 @@ class Ancestry:
 def _unlinked_snps(panel: Panel, chromosomes: Ints, positions: Ints) -> Ints:
     varying = np.flatnonzero(panel.varies)
     snps = varying[evenly_spaced(len(varying), _MOST_SNPS_TO_PRUNE)]
-    snps = snps[ld.prune(panel.take(snps), chromosomes[snps], positions[snps], _WINDOW, _STEP, _R2)]
+    snps = snps[panel.take(snps).prune(chromosomes[snps], positions[snps], _PRUNING)]
     return snps[evenly_spaced(len(snps), MOST_SNPS)]
 
 
@@ -49,7 +48,7 @@ def _copies(panel: Panel, snps: Ints) -> Ints:
     """(m, n) copies of the allele of each SNP's first homozygote, which no swap of A1 and A2 changes."""
     copies = np.empty((len(snps), panel.n), np.int8)
     for block in parallel.blocks(len(snps), 256):
-        coded = panel.copies(snps[block]) - 1
+        coded = np.rint(panel.copies(snps[block]) * 2 / panel.store.ploidy) - 1
         first_homozygote = (np.abs(coded) == 1).argmax(axis=1)
         oriented = coded * coded[np.arange(len(coded)), first_homozygote, None] + 1
         copies[block] = np.nan_to_num(oriented, nan=NO_CALL)

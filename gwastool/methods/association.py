@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gwastool.core import parallel, ranking
-from gwastool.core.genotypes.packed.products import squared_products
 from gwastool.core.mixed.shortlist import whitened_squares
 from gwastool.core.significance import inflation, p_value
 from gwastool.methods.calling import call_qtns
@@ -28,7 +27,7 @@ def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
         shares = scanned.shares[~np.isnan(scanned.shares)]
     else:
         panel = trait.design.inflation_panel
-        products = squared_products(panel, null.probes(null.residual[None]))[0]
+        products = panel.squared_products(null.probes(null.residual[None]))[0]
         shares = products / (whitened_squares(panel, null) * null.squares)
     return inflation(p_value(float(np.median(shares)), null.freedom)) if len(shares) else np.nan
 

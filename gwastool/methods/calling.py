@@ -7,7 +7,7 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed.fit import Contenders, Fit, rotated_snps
+from gwastool.core.mixed.fit import Contenders, Fit, embedded_snps
 from gwastool.core.mixed.shortlist import rough_scan
 from gwastool.core.mixed.thresholds import permutation_threshold
 from gwastool.core.significance import minus_log10_p, p_value
@@ -29,7 +29,7 @@ _KEPT_BYTES = 1 << 28
 class _Pool(Contenders):
     def __init__(self, trait: Trait, snps: Ints) -> None:
         """`snps` is ascending, so that ties go to the earlier SNP."""
-        super().__init__(rotated_snps(trait.design.panel, snps, trait.design.spectrum))
+        super().__init__(embedded_snps(trait.design.panel, snps, trait.design.covariance))
         self.snps = snps
 
 
@@ -45,14 +45,14 @@ class Step:
 
     @cached_property
     def _unmixed(self) -> Fit:
-        return Fit.at(self.fit.spectrum, self.fit.fixed, self.fit.trait, ratio=0)
+        return Fit.at(self.fit.covariance, self.fit.fixed, self.fit.trait, ratio=0)
 
     @cached_property
     def _sparse(self) -> bool:
         """Whether a few lines hold most of a tied trait's residual, as the exceptions to a major gene do."""
         if not self._trait.tied:
             return False
-        squares = np.square(self._unmixed.residual @ self.fit.spectrum.vectors)
+        squares = np.square(self.fit.covariance.restore(self._unmixed.residual))
         return bool(np.mean(squares**2) > _SPARSE_KURTOSIS * np.mean(squares) ** 2)
 
     @cached_property
@@ -88,7 +88,7 @@ class _Selection:
         self._neighbourhoods: dict[int, tuple[Window, Floats]] = {}
 
     def _refit(self, fixed: Floats) -> None:
-        self.fit = Fit.by_reml(self.fit.spectrum, fixed, self.fit.trait, near=self.fit.ratio)
+        self.fit = Fit.by_reml(self.fit.covariance, fixed, self.fit.trait, near=self.fit.ratio)
         self._since_reml = 0
 
     def _pools(self, step: Step, candidates: _Pool) -> Iterator[_Pool]:
@@ -108,7 +108,7 @@ class _Selection:
                 if shares[best] > 0 and step.passes(p_value(shares[best], self.fit.freedom), number):
                     self.snps.append(int(pool.snps[best]))
                     self._limits.append(step.limit(number))
-                    self.fit = self.fit.adding(pool.rotated[best])
+                    self.fit = self.fit.adding(pool.embedded[best])
                     self._since_reml += 1
                     return True
         return False
@@ -128,33 +128,33 @@ class _Selection:
             self._refit(self.fit.fixed)
 
     def _neighbourhoods_of_calls(self) -> Iterator[tuple[Window, Floats]]:
-        """Each call's neighbours, rotated. Many go together, as a rotation reads all the eigenvectors."""
+        """Each call's neighbours, embedded. Many go together, as a rotation reads all the eigenvectors."""
         design, known, leads = self._trait.design, self._neighbourhoods, list(self.snps)
         for block in parallel.blocks(len(leads), _CALLS_ROTATED_TOGETHER):
             if new := {
                 snp: design.genome.window(snp).neighbours() for snp in leads[block] if snp not in known
             }:
                 members = [window.snps for window in new.values()]
-                rotated = rotated_snps(design.panel, np.concatenate(members), design.spectrum)
-                parts = np.split(rotated, np.cumsum(list(map(len, members)))[:-1])
+                embedded = embedded_snps(design.panel, np.concatenate(members), design.covariance)
+                parts = np.split(embedded, np.cumsum(list(map(len, members)))[:-1])
                 known.update(zip(new, zip(new.values(), parts, strict=True), strict=True))
             yield from [known[snp] for snp in leads[block]]
             if sum(rows.nbytes for _, rows in known.values()) > _KEPT_BYTES:
                 for snp in new:
                     del known[snp]
 
-    def _shares_instead_of(self, index: int, rotated: Floats) -> Floats:
-        return self.fit.leaving_out(self._first_call + index).shares(rotated)
+    def _shares_instead_of(self, index: int, embedded: Floats) -> Floats:
+        return self.fit.leaving_out(self._first_call + index).shares(embedded)
 
     def move_to_best_neighbours(self) -> None:
         before = list(self.snps)
-        for index, (window, rotated) in enumerate(self._neighbourhoods_of_calls()):
-            shares = self._shares_instead_of(index, rotated)
+        for index, (window, embedded) in enumerate(self._neighbourhoods_of_calls()):
+            shares = self._shares_instead_of(index, embedded)
             best = ranking.best(shares)
             if shares[best] > 0 and window.snps[best] != self.snps[index]:
                 self.snps[index], fixed = int(window.snps[best]), self.fit.fixed.copy()
-                fixed[self._first_call + index] = rotated[best]
-                self.fit = Fit.at(self.fit.spectrum, fixed, self.fit.trait, self.fit.ratio)
+                fixed[self._first_call + index] = embedded[best]
+                self.fit = Fit.at(self.fit.covariance, fixed, self.fit.trait, self.fit.ratio)
         if self.snps != before:
             self._refit(self.fit.fixed)
 
@@ -174,9 +174,9 @@ class _Selection:
     def credible_sets(self) -> list[CredibleSet]:
         return [
             credible_set(
-                self.snps[index], window, self._shares_instead_of(index, rotated), self.fit.freedom + 1
+                self.snps[index], window, self._shares_instead_of(index, embedded), self.fit.freedom + 1
             )
-            for index, (window, rotated) in enumerate(self._neighbourhoods_of_calls())
+            for index, (window, embedded) in enumerate(self._neighbourhoods_of_calls())
         ]
 
 

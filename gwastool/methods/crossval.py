@@ -8,7 +8,6 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.store import Panel
 from gwastool.methods import tslrf
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.genome import Genome
@@ -28,7 +27,7 @@ class Fold:
     def __init__(self, whole: Design, kinship: Floats, number: int) -> None:
         self.held, self.kept = np.flatnonzero(whole.folds == number), np.flatnonzero(whole.folds != number)
         self.kinship = kinship
-        panel = Panel.of(whole.panel.packed, whole.panel.rows, whole.panel.samples[self.kept])
+        panel = whole.panel.store.panel(whole.panel.rows, whole.panel.samples[self.kept])
         varying = np.flatnonzero(panel.varies)
         covariates = whole.covariates
         genome = Genome(panel, whole.genome.chromosomes, whole.genome.positions).take(varying)
@@ -58,7 +57,7 @@ class Fold:
         fit = trait.null_fit(response)
         within = self.kinship[np.ix_(self.kept, self.kept)]
         means = within.mean(axis=0)
-        # The design's spectrum is of the centred kinship, scaled to a mean diagonal of 1.
+        # The design's covariance is of the centred kinship, scaled to a mean diagonal of 1.
         across = (self.kinship[np.ix_(self.held, self.kept)] - means) / (
             within.diagonal().mean() - means.mean()
         )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import Spectrum, evenly_spaced
-from gwastool.core.genotypes.packed.store import Panel
-from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.genotypes.interface import Panel
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.thresholds import gaussian_threshold
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
@@ -36,8 +37,8 @@ class Design:
         self._covariates, self._covariate_names = covariates, covariate_names
 
     @property
-    def spectrum(self) -> Spectrum:
-        return self.relatedness.spectrum
+    def covariance(self) -> Covariance:
+        return self.relatedness.covariance
 
     @once
     def covariates(self) -> Floats:
@@ -53,14 +54,14 @@ class Design:
         return basis
 
     @once
-    def rotated_covariates(self) -> Floats:
-        return rotate(self.covariates, self.spectrum)
+    def embedded_covariates(self) -> Floats:
+        return self.covariance.embed(self.covariates)
 
     @once
     def gaussian_threshold(self) -> float:
         """It depends on the panel far more than on the trait, so traits share that of heritability 0.5."""
-        fixed = self.rotated_covariates
-        fit = Fit.at(self.spectrum, fixed, np.cos(np.arange(self.panel.n)), ratio=1.0)
+        fixed = self.embedded_covariates
+        fit = Fit.at(self.covariance, fixed, np.cos(np.arange(self.panel.n)), ratio=1.0)
         return gaussian_threshold(self.panel, self.genome.order, fit, self.settings.alpha, self.settings.seed)
 
     @once

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.regression.least_squares import extend_basis, residual_of
 from gwastool.methods.findings import LeastSquaresFit, not_computed
 from gwastool.methods.trait import Trait
@@ -12,11 +12,11 @@ from gwastool.methods.trait import Trait
 def joint_effects(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
     """Effects and standard errors in one mixed model. NaN for a SNP that the earlier ones explain."""
     null = trait.raw_null
-    rotated = rotated_snps(trait.design.panel, snps, null.spectrum)
-    fitted = extend_basis(null.fixed, rotated, least_share=1e-7)[1][: null.freedom - 1]
+    embedded = embedded_snps(trait.design.panel, snps, null.covariance)
+    fitted = extend_basis(null.fixed, embedded, least_share=1e-7)[1][: null.freedom - 1]
     effects, errors = not_computed(len(snps)), not_computed(len(snps))
     if len(fitted):
-        fit = Fit.by_reml(null.spectrum, np.vstack([null.fixed, rotated[fitted]]), null.trait, null.ratio)
+        fit = Fit.by_reml(null.covariance, np.vstack([null.fixed, embedded[fitted]]), null.trait, null.ratio)
         effects[fitted], errors[fitted] = (part[len(null.fixed) :] * trait.spread for part in fit.effects())
     return effects, errors
 

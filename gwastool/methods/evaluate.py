@@ -11,7 +11,7 @@ from scipy import special
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.scored_runs import Run
 from gwastool.settings.simulation import Scoring

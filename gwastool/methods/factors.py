@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from gwastool.core.arrays import Floats
 from gwastool.core.ranking import standardised
+from gwastool.core.significance import p_value
 
 _CLEARLY_BETTER = 0.01  # P of the F test of a mean for each number against one slope
 
@@ -44,7 +44,7 @@ def better_as_factors(values: Floats, covariates: Floats, possible: Sequence[int
         for row in undecided:
             left, own = _left_within_groups(trait, model, covariates[row])
             if freedom > own >= len(trait) / 3 and left < squares:
-                chances[row] = special.betainc(own / 2, (freedom - own) / 2, left / squares)
+                chances[row] = p_value(1 - left / squares, own, columns=freedom - own)
         if min(chances.values(), default=1) > _CLEARLY_BETTER:
             break
         factors.append(min(chances, key=chances.__getitem__))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 
 NEIGHBOUR_R2 = 0.2
 _REACH_SNPS = 300

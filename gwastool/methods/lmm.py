@@ -7,14 +7,10 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import (
-    KINSHIP_SNPS,
-    Spectrum,
-    decompose,
-    evenly_spaced,
-    relationship_sum,
-)
-from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.covariance.choice import covariances_without
+from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.scan import scan
 from gwastool.core.significance import minus_log10_p
 from gwastool.errors import TraitError
@@ -35,7 +31,7 @@ class GenomeScan:
     freedom: int
 
 
-def _left_out(design: Design) -> Iterator[tuple[Ints, Spectrum]]:
+def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
     """Each chromosome's tested SNPs, with the kinship of all the other chromosomes."""
     panel, chromosomes = design.relatedness.genome.panel, design.relatedness.genome.chromosomes
     names, sizes = np.unique(chromosomes, return_counts=True)
@@ -50,16 +46,13 @@ def _left_out(design: Design) -> Iterator[tuple[Ints, Spectrum]]:
     )
     if len(np.unique(used_parts)) < 2:
         raise TraitError("--loco needs SNPs on at least two chromosomes")
-    whole = relationship_sum(panel, used)
-    for part in np.unique(tested_parts):
-        yield (
-            np.flatnonzero(tested_parts == part),
-            decompose(whole - relationship_sum(panel, used[used_parts == part])),
-        )
+    parts = np.unique(tested_parts)
+    covariances = covariances_without(panel, used, [used[used_parts == part] for part in parts])
+    return zip((np.flatnonzero(tested_parts == part) for part in parts), covariances, strict=True)
 
 
 def scan_genome(traits: Sequence[Trait]) -> list[GenomeScan]:
-    """Traits of one design, which share the rotation of every SNP."""
+    """Traits of one design, which share the embedding of every SNP."""
     design = traits[0].design
     panel, settings = design.panel, design.settings
     freedom = panel.n - len(design.covariates) - 1
@@ -78,11 +71,12 @@ def scan_genome(traits: Sequence[Trait]) -> list[GenomeScan]:
             filled.shares[snps] = (next(results) if trait.tests_scores else raw).shares()
 
     if settings.loco:
-        for snps, spectrum in _left_out(design):
-            fixed = rotate(design.covariates, spectrum)
+        for snps, covariance in _left_out(design):
+            fixed = covariance.embed(design.covariates)
             responses = [[trait.standardised, trait.tested][: 1 + trait.tests_scores] for trait in traits]
             fill(
-                snps, [[Fit.by_reml(spectrum, fixed, rotate(y, spectrum)) for y in own] for own in responses]
+                snps,
+                [[Fit.by_reml(covariance, fixed, covariance.embed(y)) for y in own] for own in responses],
             )
     else:
         fill(slice(None), [[trait.raw_null, trait.tested_null][: 1 + trait.tests_scores] for trait in traits])

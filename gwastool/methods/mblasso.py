@@ -6,7 +6,7 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.regression import screens
 from gwastool.core.regression.em_blasso import em_blasso
 from gwastool.core.regression.least_squares import lod_scores

@@ -8,13 +8,12 @@ import polars as pl
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
-from gwastool.core.genotypes.packed import ld
-from gwastool.core.genotypes.packed.quality import count_by_sample, first_twins, hardy_weinberg, minor_alleles
-from gwastool.core.genotypes.packed.store import HET, HOM_A1, MISSING, Panel, count_genotypes
+from gwastool.core.genotypes.interface import Panel, Pruning
 from gwastool.io.chromosomes import chromosome_ranks
-from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, snp_removals, survivors
-from gwastool.io.genotypes.formats import Genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.selection import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, survivors
 from gwastool.io.tables.traits import Traits
+from gwastool.methods.filters import snp_removals
 from gwastool.settings.inputs import Filters
 
 # Two samples are duplicates if they differ at no more than 1% of up to 4,096 common SNPs.
@@ -25,39 +24,30 @@ _TWIN_MAF = 0.05
 
 
 @dataclass(frozen=True)
-class Pruning:
-    window: float
-    kb: bool  # whether the window is in kilobases or in SNPs
-    step: int
-    r2: float
-
-
-@dataclass(frozen=True)
 class Verdict:
     samples: Ints  # the rows that stay
     snps: Ints
-    counts: Ints  # (all SNPs, 4), among the samples that stay
+    panel: Panel  # of all SNPs, among the samples that stay
     hwe_p: Floats
     snp_reasons: Bytes
 
 
 def judge(genotypes: Genotypes, selection: Selection, filters: Filters, pruning: Pruning | None) -> Verdict:
     variants = genotypes.variants
-    counts = count_genotypes(genotypes.packed, np.arange(len(variants)), selection.samples)
-    hwe_p = hardy_weinberg(counts)
+    panel = genotypes.store.panel(np.arange(len(variants)), selection.samples)
+    hwe_p = panel.hardy_weinberg()
     earlier = selection.snp_reasons
-    reasons = np.where(earlier != KEPT, earlier, snp_removals(counts, filters, hwe_p))
+    reasons = np.where(earlier != KEPT, earlier, snp_removals(panel, filters, hwe_p))
     snps = survivors(reasons, SNP_REASONS, "SNP")
     if pruning:
-        panel = Panel.of(genotypes.packed, snps, selection.samples, counts[snps])
         places = chromosome_ranks(variants)[snps], variants["BP"].to_numpy()[snps]
-        kept = ld.prune(panel, *places, pruning.window, pruning.step, pruning.r2, kb=pruning.kb)
+        kept = panel.take(snps).prune(*places, pruning)
         reasons[snps[~kept]] = SNP_REASONS.index("indep-pairwise")
         snps = survivors(reasons, SNP_REASONS, "SNP")
-    return Verdict(selection.samples, snps, counts, hwe_p, reasons)
+    return Verdict(selection.samples, snps, panel, hwe_p, reasons)
 
 
-def _share(part: Ints, whole: Ints | int) -> pl.Series:
+def _share(part: Ints | Floats, whole: Ints | int) -> pl.Series:
     """Single precision holds the digits that are written, and is written in half the time."""
     with np.errstate(invalid="ignore"):
         return pl.Series(np.divide(part, whole, dtype=np.float32), nan_to_null=True)
@@ -68,19 +58,18 @@ def _removed_by(reasons: Bytes, names: Sequence[str]) -> pl.Series:
 
 
 def variant_table(variants: pl.DataFrame, verdict: Verdict, rows: slice) -> pl.DataFrame:
-    counts, n = verdict.counts[rows], len(verdict.samples)
-    called, copies = n - counts[:, MISSING], 2 * counts[:, HOM_A1] + counts[:, HET]
+    counts, n = verdict.panel.take(rows).tally(), len(verdict.samples)
     return variants[rows].select(
         "CHR",
         "BP",
         "SNP",
         "A1",
         "A2",
-        A1_FREQ=_share(copies, 2 * called),
-        MAF=_share(minor_alleles(counts), 2 * called),
-        MISSING=_share(counts[:, MISSING], n),
-        HET=_share(counts[:, HET], called),
-        HWE_P=np.where(called, verdict.hwe_p[rows], np.nan),
+        A1_FREQ=_share(counts.a1_copies, counts.alleles),
+        MAF=_share(counts.minor_copies, counts.alleles),
+        MISSING=_share(n - counts.called, n),
+        HET=_share(counts.heterozygous, counts.called),
+        HWE_P=np.where(counts.called, verdict.hwe_p[rows], np.nan),
         REMOVED_BY=_removed_by(verdict.snp_reasons[rows], SNP_REASONS),
     )
 
@@ -88,10 +77,10 @@ def variant_table(variants: pl.DataFrame, verdict: Verdict, rows: slice) -> pl.D
 def _twins(genotypes: Genotypes, verdict: Verdict) -> tuple[pl.Series, Floats]:
     """For every sample, the IID of the first kept sample that it duplicates, and their discordance."""
     snps = verdict.snps[:: max(len(verdict.snps) // (16 * _TWIN_SNPS), 1)]
-    counts = verdict.counts[snps]
-    snps = snps[minor_alleles(counts) > 2 * _TWIN_MAF * (len(verdict.samples) - counts[:, MISSING])]
+    counts = verdict.panel.take(snps).tally()
+    snps = snps[counts.minor_copies > _TWIN_MAF * counts.alleles]
     snps = snps[:: max(-(-len(snps) // _TWIN_SNPS), 1)]
-    twins, rates = first_twins(genotypes.packed, snps, verdict.samples, _TWIN_DISCORDANCE, _TWIN_LEAST_SNPS)
+    twins, rates = genotypes.store.first_twins(snps, verdict.samples, _TWIN_DISCORDANCE, _TWIN_LEAST_SNPS)
     rows, discordance = np.full((2, len(genotypes.samples)), np.nan)
     rows[verdict.samples[twins >= 0]] = verdict.samples[twins[twins >= 0]]
     discordance[verdict.samples] = rates
@@ -102,7 +91,7 @@ def sample_table(genotypes: Genotypes, selection: Selection, verdict: Verdict) -
     """The shares are over the SNPs that --mind sees."""
     counts = selection.sample_counts
     if counts is None:
-        counts = count_by_sample(genotypes.packed, selection.snps, len(genotypes.samples))
+        counts = genotypes.store.count_by_sample(selection.snps)
     missing, het = counts
     twins, discordance = _twins(genotypes, verdict)
     return genotypes.samples.select(

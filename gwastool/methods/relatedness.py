@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from gwastool.core.arrays import Floats
-from gwastool.core.covariance.kinship import Spectrum, decompose, kinship
+from gwastool.core.covariance.choice import covariance_from, covariance_of
+from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.kinship import kinship
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
 from gwastool.methods.genome import Genome
@@ -24,16 +26,20 @@ class Relatedness:
         return self._given_kinship() if self._given_kinship else kinship(self.genome.panel)
 
     @once
-    def spectrum(self) -> Spectrum:
-        spectrum = decompose(self.new_kinship())
-        negative = f"{spectrum.most_negative:.1%} of the largest"
-        if spectrum.most_negative < _MOST_NEGATIVE_EIGENVALUE:
+    def covariance(self) -> Covariance:
+        covariance = (
+            covariance_from(self._given_kinship())
+            if self._given_kinship
+            else covariance_of(self.genome.panel)
+        )
+        negative = f"{covariance.most_negative:.1%} of the largest"
+        if covariance.most_negative < _MOST_NEGATIVE_EIGENVALUE:
             raise TraitError(
                 f"--kinship has an eigenvalue of {negative}, so it is no covariance (distances?)"
             )
-        if spectrum.most_negative < -1e-4:
+        if covariance.most_negative < -1e-4:
             self.notes.append(f"The kinship's negative eigenvalues (down to {negative}) were clipped to 0.")
-        return spectrum
+        return covariance
 
     @once
     def covariates(self) -> dict[str, Floats]:
@@ -41,7 +47,7 @@ class Relatedness:
         settings, genome, rows = self._settings, self.genome, dict[str, Floats]()
         if settings.pcs:
             rows |= {
-                f"PC{number}": row for number, row in enumerate(self.spectrum.components(settings.pcs), 1)
+                f"PC{number}": row for number, row in enumerate(self.covariance.components(settings.pcs), 1)
             }
         if settings.ancestries:
             from gwastool.methods.ancestry import estimate_ancestry

@@ -60,7 +60,7 @@ def draw_ancestry(population: Population) -> Floats:
 
 def _draw_sites(population: Population, positions: Ints, rng: np.random.Generator) -> Sites:
     count = len(positions)
-    # A density of 1/p, the neutral spectrum, above the frequency at which arrays leave SNPs out.
+    # A density of 1/p, the neutral covariance, above the frequency at which arrays leave SNPs out.
     ancestral = _RAREST * (0.5 / _RAREST) ** rng.random((count, 1))
     if population.populations == 1:
         frequencies = ancestral

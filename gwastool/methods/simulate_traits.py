@@ -7,7 +7,7 @@ import numpy as np
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.causes import Causes
 from gwastool.settings.simulation import Architecture
@@ -83,7 +83,7 @@ def _size(panel: Panel, causes: Causes, total_variance: float) -> tuple[Effects,
 
 
 def _with_frequency(panel: Panel, lowest: float, highest: float = 0.5) -> Ints:
-    minor = (1 - np.abs(panel.mean)) / 2
+    minor = panel.minor_frequency
     return np.flatnonzero((minor >= lowest - 1e-12) & (minor <= highest + 1e-12) & panel.varies)
 
 

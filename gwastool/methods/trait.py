@@ -7,7 +7,7 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed.fit import Fit, rotate
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.parallel import once
 from gwastool.core.regression.least_squares import without
 from gwastool.core.regression.rank_regression import residual_scores
@@ -56,8 +56,8 @@ class Trait:
             raise TraitError("the covariates explain the trait completely; is it among them?")
 
     def null_fit(self, response: Floats) -> Fit:
-        spectrum = self.design.spectrum
-        return Fit.by_reml(spectrum, self.design.rotated_covariates, rotate(response, spectrum))
+        covariance = self.design.covariance
+        return Fit.by_reml(covariance, self.design.embedded_covariates, covariance.embed(response))
 
     @property
     def tests_scores(self) -> bool:

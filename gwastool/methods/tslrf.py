@@ -5,8 +5,8 @@ import numpy as np
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.forest.forest import Forest, grow_forest
-from gwastool.core.genotypes.packed.store import Panel
-from gwastool.core.mixed.fit import rotated_snps
+from gwastool.core.genotypes.interface import Panel
+from gwastool.core.mixed.fit import embedded_snps
 from gwastool.core.regression.lars import lars
 from gwastool.errors import TraitError
 from gwastool.methods.effects import joint_effects
@@ -66,10 +66,9 @@ def _whitened(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
     """The SNPs and the trait after the symmetric whitening, which keeps a column for each sample."""
     panel, null = trait.design.panel, trait.raw_null
     signs = ranking.orientation(panel.centred(snps))[:, None]
-    rows = null.unit_whiten(rotated_snps(panel, snps, null.spectrum)) * signs
-    return ranking.settled(rows @ null.spectrum.vectors), ranking.settled(
-        null.residual @ null.spectrum.vectors
-    )
+    rows = null.unit_whiten(embedded_snps(panel, snps, null.covariance)) * signs
+    restore = null.covariance.restore
+    return ranking.settled(restore(rows)), ranking.settled(restore(null.residual))
 
 
 def tslrf(trait: Trait) -> Candidates:

@@ -1,4 +1,4 @@
-"""A regression forest with out-of-bag permutation importance, as R's randomForest defines it."""
+"""A regression forest with out-of-bag permutation importance (Breiman 2001), as in R's randomForest."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -52,6 +52,7 @@ def _score(
 
 @kernel
 def bootstrap(state: Any, weights: Ints) -> None:
+    """Fill (n,) `weights` with how often each sample is drawn. `state` is the (1,) random state."""
     for sample in range(len(weights)):
         weights[sample] = 0
     drawn = 0
@@ -74,6 +75,12 @@ def _grow_block(
     by_variable: Floats,
     by_row: Floats,
 ) -> None:
+    """Grow a tree for each of the `seeds`, and add up what they say.
+
+    `values` is (rows, variables), with the n training samples first; `ranks` is (n, variables) and `trait`
+    (n,). `by_variable` (2, variables) gains each rise in error and its square, and `by_row` (2, rows) each
+    out-of-bag prediction and 1. `keys` is scratch for sorting.
+    """
     n, count = ranks.shape
     tree = Tree(np.empty(2 * n, np.int64), np.empty(2 * n, np.int64), np.empty(2 * n))
     weights, out_of_bag, variables = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(count, np.int64)

@@ -1,4 +1,4 @@
-"""Grows one regression tree (CART), trying 16 variables at a time.
+"""Grows one regression tree (Breiman et al. 1984), trying 16 variables at a time.
 
 Each sample's rank on a variable, its weight and its response share one 32-bit key.
 """
@@ -69,7 +69,12 @@ def grow(
     variables: Ints,
     tree: Tree,
 ) -> None:
-    """Fill `tree` from the samples of non-zero weight. `values` and `ranks` are (samples, variables)."""
+    """Fill `tree`, whose arrays are (2n,), from the samples of non-zero weight.
+
+    `values` and `ranks` are (n, variables); `trait` and `weights` are (n,). `variables` is a permutation of
+    their numbers, which is shuffled further. `state` is the (1,) random state, and `keys` scratch for
+    sorting.
+    """
     n, count = ranks.shape
     bits = 19
     while n > 1 << (31 - _WEIGHT_BITS - bits):

@@ -1,6 +1,7 @@
 """The linear mixed model y = Fa + u + e, with var(u) = ratio x var(e) x K.
 
-Everything here is "rotated": written in the eigenvectors of K, where the covariance is diagonal.
+Rows here are embedded in the coordinates of the covariance. The likelihood is the restricted one (Patterson
+and Thompson 1971).
 """
 
 import functools
@@ -12,23 +13,19 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import Spectrum
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.covariance.interface import Covariance, Whitening
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.regression.least_squares import residual_of, without
 
 LOG_RATIO_BOUND = float(np.log(1e5))  # GEMMA's range
 _COLLINEAR = 1e-7
 
 
-def rotate(rows: Floats, spectrum: Spectrum) -> Floats:
-    return rows @ spectrum.vectors.T
-
-
-def rotated_snps(panel: Panel, snps: Ints, spectrum: Spectrum) -> Floats:
+def embedded_snps(panel: Panel, snps: Ints, covariance: Covariance) -> Floats:
     out = np.empty((len(snps), panel.n))
 
     def fill(block: slice) -> None:
-        np.matmul(panel.centred(snps[block]), spectrum.vectors.T, out=out[block])
+        out[block] = covariance.embed(panel.centred(snps[block]))
 
     parallel.each(fill, parallel.blocks(len(snps), max(128, 2**17 // panel.n)))
     return out
@@ -50,18 +47,16 @@ def _descend(function: Callable[[float], float], at: float) -> float:
     return at
 
 
-def reml_ratio(values: Floats, fixed: Floats, trait: Floats, near: float | None = None) -> float:
+def reml_ratio(covariance: Covariance, fixed: Floats, trait: Floats, near: float | None = None) -> float:
     """The variance ratio of highest restricted likelihood: over the whole range, or uphill from `near`."""
-    data = np.vstack([fixed, trait])
+    terms = covariance.likelihood_terms(np.vstack([fixed, trait]))
     powers = np.append(np.full(len(fixed), 2.0), 2 * (len(trait) - len(fixed)))
 
     @functools.cache
     def deviance(log_ratio: float) -> float:
-        variances = values * np.exp(log_ratio) + 1
-        whitened = data / np.sqrt(variances)
-        products = whitened @ whitened.T
+        products, log_determinant = terms(np.exp(log_ratio))
         products[-1, -1] *= 1 + 1e-10  # an exact fit stays positive definite
-        return float(np.log(variances).sum() + np.log(np.linalg.cholesky(products).diagonal()) @ powers)
+        return float(log_determinant + np.log(np.linalg.cholesky(products).diagonal()) @ powers)
 
     # A flat likelihood, as with K = I, says nothing: take no polygenes rather than what rounding prefers.
     if near is None:
@@ -77,47 +72,45 @@ def reml_ratio(values: Floats, fixed: Floats, trait: Floats, near: float | None 
 class Fit:
     """Generalised least squares at one variance ratio."""
 
-    spectrum: Spectrum
+    covariance: Covariance
     ratio: float
     fixed: Floats
     trait: Floats
-    root_weights: Floats  # multiply by these to whiten
+    whiten: Whitening
     inverse_root: Floats  # makes the whitened fixed effects orthonormal
     basis: Floats  # the result
     residual: Floats  # whitened
     squares: float  # of the residual
 
     @classmethod
-    def at(cls, spectrum: Spectrum, fixed: Floats, trait: Floats, ratio: float) -> Self:
-        root_weights = 1 / np.sqrt(ratio * spectrum.values + 1)
-        whitened, response = fixed * root_weights, trait * root_weights
+    def at(cls, covariance: Covariance, fixed: Floats, trait: Floats, ratio: float) -> Self:
+        whiten = covariance.whitening(ratio)
+        whitened, response = whiten(fixed), whiten(trait)
         inverse_root = np.linalg.inv(np.linalg.cholesky(whitened @ whitened.T))
         basis = inverse_root @ whitened
         return cls(
-            spectrum, ratio, fixed, trait, root_weights, inverse_root, basis, *residual_of(response, basis)
+            covariance, ratio, fixed, trait, whiten, inverse_root, basis, *residual_of(response, basis)
         )
 
     @classmethod
-    def by_reml(cls, spectrum: Spectrum, fixed: Floats, trait: Floats, near: float | None = None) -> Self:
-        return cls.at(spectrum, fixed, trait, reml_ratio(spectrum.values, fixed, trait, near))
+    def by_reml(cls, covariance: Covariance, fixed: Floats, trait: Floats, near: float | None = None) -> Self:
+        return cls.at(covariance, fixed, trait, reml_ratio(covariance, fixed, trait, near))
 
-    def adding(self, rotated: Floats) -> "Fit":
+    def adding(self, embedded: Floats) -> "Fit":
         """The fit at the same ratio with one more fixed effect. The old basis is the start of the new one."""
-        whitened = rotated * self.root_weights
+        whitened = self.whiten(embedded)
         explained = self.basis @ whitened
         rest = without(whitened - explained @ self.basis, self.basis)
         length = np.sqrt(rest @ rest)
         inverse_root = np.pad(self.inverse_root, (0, 1))
         inverse_root[-1] = np.append(-explained @ self.inverse_root, 1) / length
         return self._with(
-            np.vstack([self.fixed, rotated]), inverse_root, np.vstack([self.basis, rest / length])
+            np.vstack([self.fixed, embedded]), inverse_root, np.vstack([self.basis, rest / length])
         )
 
     def _with(self, fixed: Floats, inverse_root: Floats, basis: Floats) -> "Fit":
-        left = residual_of(self.trait * self.root_weights, basis)
-        return Fit(
-            self.spectrum, self.ratio, fixed, self.trait, self.root_weights, inverse_root, basis, *left
-        )
+        left = residual_of(self.whiten(self.trait), basis)
+        return Fit(self.covariance, self.ratio, fixed, self.trait, self.whiten, inverse_root, basis, *left)
 
     def leaving_out(self, index: int) -> "Fit":
         """The fit at the same ratio without one fixed effect, by a reflection, which is cheap."""
@@ -139,26 +132,26 @@ class Fit:
     def heritability(self) -> float:
         return self.ratio / (1 + self.ratio)
 
-    def unit_whiten(self, rotated: Floats) -> Floats:
+    def unit_whiten(self, embedded: Floats) -> Floats:
         """Whitened rows less the fixed effects, at unit length; zero where those explain the row."""
-        whitened = rotated * self.root_weights
+        whitened = self.whiten(embedded)
         explained = whitened @ self.basis.T
         whitened -= explained @ self.basis
         left, lost = (np.einsum("ij,ij->i", part, part) for part in (whitened, explained))
         whitened *= ((left > _COLLINEAR * lost) / np.sqrt(np.maximum(left, 1e-300)))[:, None]
         return whitened
 
-    def shares(self, rotated: Floats) -> Floats:
+    def shares(self, embedded: Floats) -> Floats:
         """The share of the residual sum of squares that each SNP would explain."""
-        return Contenders(rotated).shares(self)
+        return Contenders(embedded).shares(self)
 
     def probes(self, whitened: Floats) -> Floats:
         """For rows v free of the fixed effects, vectors p over samples with x'p = (whitened x)'v."""
-        return (whitened * self.root_weights) @ self.spectrum.vectors
+        return self.covariance.restore(self.whiten(whitened))
 
     def effects(self) -> tuple[Floats, Floats]:
         """The fixed effects and their standard errors."""
-        estimates = (self.basis @ (self.trait * self.root_weights)) @ self.inverse_root
+        estimates = (self.basis @ self.whiten(self.trait)) @ self.inverse_root
         variances = np.square(self.inverse_root).sum(axis=0) * self.squares / (self.freedom + 1)
         return estimates, np.sqrt(variances)
 
@@ -171,17 +164,17 @@ class Fit:
 
 
 class Contenders:
-    """Rotated SNPs that are tested again and again, as a model grows by `Fit.adding`."""
+    """Embedded SNPs that are tested again and again, as a model grows by `Fit.adding`."""
 
-    def __init__(self, rotated: Floats) -> None:
-        self.rotated = rotated
-        self._weights: Floats | None = None
+    def __init__(self, embedded: Floats) -> None:
+        self.embedded = embedded
+        self._weights: Whitening | None = None
 
     def shares(self, fit: Fit) -> Floats:
-        if fit.root_weights is not self._weights:
+        if fit.whiten is not self._weights:
             self._weights, self._whitened, self._removed = (
-                fit.root_weights,
-                self.rotated * fit.root_weights,
+                fit.whiten,
+                fit.whiten(self.embedded),
                 0,
             )
             self._whole = np.einsum("ij,ij->i", self._whitened, self._whitened)

@@ -1,4 +1,4 @@
-"""The single-marker mixed-model scan: EMMAX, or GEMMA's refit of the variance ratio for each SNP."""
+"""The single-marker mixed-model scan: EMMAX (Kang et al. 2010), or GEMMA's test (Zhou and Stephens 2012)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import LOG_RATIO_BOUND, Fit
 
 _GRID = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 47)
@@ -50,25 +50,25 @@ def _at_minimum(deviances: Floats, *curves: Floats) -> list[Floats]:
 
 
 class _Tester:
-    """One trait's model at one variance ratio, or on a grid of them, as matrices for rotated SNPs."""
+    """One trait's model at one variance ratio, or on a grid of them, as matrices for embedded SNPs."""
 
     def __init__(self, null: Fit, exact: bool, m: int) -> None:
-        fits = [Fit.at(null.spectrum, null.fixed, null.trait, g) for g in np.exp(_GRID)] if exact else [null]
-        self.weights = np.array([fit.root_weights**2 for fit in fits], np.float32)
-        rows = np.array([np.vstack([fit.residual, fit.basis]) * fit.root_weights for fit in fits], np.float32)
+        fits = (
+            [Fit.at(null.covariance, null.fixed, null.trait, g) for g in np.exp(_GRID)] if exact else [null]
+        )
+        self.ratios = tuple(fit.ratio for fit in fits)
+        rows = np.array([fit.whiten(np.vstack([fit.residual, fit.basis])) for fit in fits], np.float32)
         self.probes = rows.swapaxes(0, 1).reshape(-1, len(null.trait))
         self.squares = np.array([fit.squares for fit in fits])
         self.determinants = np.array(
-            [
-                -2 * (np.log(fit.root_weights).sum() + np.log(fit.inverse_root.diagonal()).sum())
-                for fit in fits
-            ]
+            [fit.whiten.log_determinant - 2 * np.log(fit.inverse_root.diagonal()).sum() for fit in fits]
         )
         self.scan = Scan(np.empty(m), np.empty(m), null.freedom)
 
-    def test(self, block: slice, rotated: Floats, squared: Floats) -> None:
-        products = (rotated @ self.probes.T).reshape(len(rotated), -1, len(self.squares))
-        whole = (squared @ self.weights.T).astype(float)
+    def test(self, block: slice, embedded: Floats, whole: Floats) -> None:
+        """`whole` is each SNP's whitened squared length at each of the ratios."""
+        products = (embedded @ self.probes.T).reshape(len(embedded), -1, len(self.squares))
+        whole = whole.astype(float)
         lengths = whole - np.einsum("ijk,ijk->ik", products[:, 1:], products[:, 1:])
         testable = (lengths > _COLLINEAR * whole).any(axis=1)
         lengths = np.maximum(lengths, _COLLINEAR * whole + 1e-30)
@@ -87,18 +87,17 @@ class _Tester:
 
 
 def scan(panel: Panel, nulls: Sequence[Fit], exact: bool) -> list[Scan]:
-    """Test every SNP against each null model. They share a spectrum, so each SNP is rotated once.
+    """Test every SNP against each null model. They share a covariance, so each SNP is embedded once.
 
-    The rotation is in float32, in fixed blocks, and no trait's sums involve another's.
+    That is in float32, in fixed blocks, and no trait's sums involve another's.
     """
-    vectors = nulls[0].spectrum.vectors.astype(np.float32)
+    measure = nulls[0].covariance.snp_lengths()
     testers = [_Tester(null, exact, panel.m) for null in nulls]
 
     def test(block: slice) -> None:
-        rotated = panel.centred(block, np.float32) @ vectors.T
-        squared = np.square(rotated)
+        embedded, lengths = measure(panel.centred(block, np.float32))
         for tester in testers:
-            tester.test(block, rotated, squared)
+            tester.test(block, embedded, lengths(tester.ratios))
 
     parallel.each(test, parallel.blocks(panel.m, 2048 if panel.n < 512 else 1024))
     return [tester.scan for tester in testers]

@@ -4,9 +4,8 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes.packed.products import LANES, squared_products
-from gwastool.core.genotypes.packed.store import BLOCK, Panel
-from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
+from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
 from gwastool.core.regression.least_squares import extend_basis, without
 from gwastool.core.significance import p_value, share_at
@@ -44,20 +43,20 @@ def gaussian_threshold(panel: Panel, order: Ints, fit: Fit, alpha: float, seed: 
     snps = chosen.astype(np.int64)
     # Signs that ignore allele order.
     signs = ranking.orientation(sample.centred(snps))[:, None]
-    leads = fit.unit_whiten(rotated_snps(sample, snps, fit.spectrum)) * signs
+    leads = fit.unit_whiten(embedded_snps(sample, snps, fit.covariance)) * signs
     noise = without(random.standard_normal(leads.shape), fit.basis)
     noise = _unit(noise - np.einsum("ij,ij->i", noise, leads)[:, None] * leads)
     level = min(alpha / (0.7 * panel.m), alpha)
     shares = share_at(level * (1 - random.random(len(leads))), fit.freedom)[:, None]
     probes = fit.probes(np.sqrt(shares) * leads + np.sqrt(1 - shares) * noise)
     needed = float(share_at(level, fit.freedom))
-    rough = squared_products(sample, probes)[1] / rough_scan(sample, fit)[1]
+    rough = sample.squared_products(probes)[1] / rough_scan(sample, fit)[1]
     suspects = np.flatnonzero(rough > 0.6 * needed)
     if not len(suspects):
         return alpha / panel.m
     bounds = needed * whitened_squares(sample.take(suspects), fit)
     beaten = np.zeros(len(probes))
-    for block in parallel.blocks(len(suspects), BLOCK):
+    for block in parallel.blocks(len(suspects), 4096):
         beaten += (np.square(probes @ sample.centred(suspects[block]).T) > bounds[block]).sum(axis=1)
     return alpha / max(panel.m * float(np.mean(1 / np.maximum(beaten, 1))), 1)
 
@@ -65,28 +64,33 @@ def gaussian_threshold(panel: Panel, order: Ints, fit: Fit, alpha: float, seed: 
 def _strata(fit: Fit) -> list[Ints]:
     """Samples of similar expected value. The variance of a 0/1 trait or a score depends on it."""
     n = len(fit.trait)
-    basis = extend_basis(np.empty((0, n)), np.vstack([fit.fixed, np.eye(_STRUCTURE_AXES, n)]), 1e-8)[0]
-    expected = (basis @ fit.trait) @ basis @ fit.spectrum.vectors
+    basis = extend_basis(
+        np.empty((0, n)), np.vstack([fit.fixed, fit.covariance.leading(_STRUCTURE_AXES)[1]]), 1e-8
+    )[0]
+    expected = fit.covariance.restore((basis @ fit.trait) @ basis)
     bins = ranking.equal_count_bins(expected, int(np.clip(n // _LEAST_STRATUM, 1, _MOST_STRATA)))
     return [np.flatnonzero(bins == number) for number in np.unique(bins)]
 
 
 def permutation_threshold(panel: Panel, fit: Fit, rough_squares: Floats, alpha: float, seed: int) -> float:
-    """From permutations of the decorrelated residuals, for traits whose ties fatten the tails."""
-    draws = min(int(np.ceil(_EXCEEDANCES / alpha / LANES)) * LANES, _MOST_PERMUTATIONS)
+    """From permutations of the decorrelated residuals, for traits whose ties fatten the tails.
+
+    The method is that of Abney (2015), within strata.
+    """
+    draws = min(int(np.ceil(_EXCEEDANCES / alpha / VECTORS_A_PASS)) * VECTORS_A_PASS, _MOST_PERMUTATIONS)
     rank = min(max(1, int(alpha * (draws + 1))), draws)
-    vectors, random = fit.spectrum.vectors, np.random.default_rng(seed)
-    residual, strata = fit.residual @ vectors, _strata(fit)
+    random = np.random.default_rng(seed)
+    residual, strata = fit.covariance.restore(fit.residual), _strata(fit)
     best = []
-    for batch in parallel.blocks(draws, 16 * LANES):
+    for batch in parallel.blocks(draws, 16 * VECTORS_A_PASS):
         permuted = np.tile(residual, (batch.stop - batch.start, 1))
         for stratum in strata:
             permuted[:, stratum] = random.permuted(permuted[:, stratum] - residual[stratum].mean(), axis=1)
-        traits = _unit(without(permuted @ vectors.T, fit.basis))
-        rough = squared_products(panel, fit.probes(traits))[1] / rough_squares
+        traits = _unit(without(fit.covariance.embed(permuted), fit.basis))
+        rough = panel.squared_products(fit.probes(traits))[1] / rough_squares
         # Only the highest few draws decide the threshold, and their SNPs lead this list.
         shortlist = ranking.top(rough, 1024)
-        whitened = fit.unit_whiten(rotated_snps(panel, shortlist, fit.spectrum))
+        whitened = fit.unit_whiten(embedded_snps(panel, shortlist, fit.covariance))
         best.append(np.square(traits @ whitened.T).max(axis=1))
     share = float(np.sort(np.concatenate(best))[-rank])
     # Where chance alone gives near-exact fits, as for one or two affected lines, nothing can be called.

@@ -4,7 +4,7 @@ import numpy as np
 
 from gwastool.core.arrays import Bytes, Ints
 from gwastool.core.compiling.jit import kernel
-from gwastool.core.genotypes.packed.store import pack
+from gwastool.core.genotypes.bed_code import pack
 from gwastool.core.parsing.lines import BAD_CALL, MULTIALLELIC, READ, WRONG_WIDTH, Lines
 
 _TAB, _NEWLINE, _SLASH, _BAR = b"\t\n/|"
@@ -37,6 +37,10 @@ def _call_table() -> Bytes:
 
 @kernel
 def _parse_hapmap(text: Bytes, table: Bytes, calls: Bytes, outcomes: Ints) -> int:
+    """Fill (lines, n) `calls` with allele sets by the (256, 256) `table`, and (lines, 2) `outcomes`.
+
+    `text` has a line of tab-separated calls for each SNP. Returns the number of lines up to the first fault.
+    """
     at = 0
     for line in range(len(calls)):
         for sample in range(calls.shape[1]):

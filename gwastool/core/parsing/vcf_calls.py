@@ -5,7 +5,7 @@ import numpy as np
 from gwastool.core.arrays import Bytes, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
-from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.parsing.lines import (
     BAD_CALL,
     BLANK,
@@ -82,6 +82,11 @@ def _vcf_calls(text: Bytes, at: int, n: int, alternatives: int, row: Bytes) -> t
 
 @kernel
 def _parse_vcf(text: Bytes, n: int, outcomes: Ints, packed: Bytes, sites: Bytes) -> tuple[int, int, int]:
+    """Returns the number of lines, of those READ, and of bytes in `sites`.
+
+    `text` is whole lines and _LOOKAHEAD more bytes. It fills `outcomes` (lines, 2) and `packed` (lines,
+    ceil(n / 4)), and copies the first five columns of each line READ to `sites`.
+    """
     at = lines = rows = site_bytes = 0
     while at < len(text) - _LOOKAHEAD:
         start, site_end, tabs, alternatives, blank = at, at, 0, 1, True

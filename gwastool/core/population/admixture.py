@@ -54,7 +54,11 @@ class Fit:
 
 @kernel
 def _log_likelihood(copies: Ints, own: Floats, others: Floats, chances: Floats) -> float:
-    """Of one row of calls. Leaves each call's allele frequency in `chances`."""
+    """Of one row of calls: a SNP's over the samples, or a sample's over the SNPs.
+
+    `copies` is (L,), padded to whole vectors. `own` (K,) is the row's parameters and `others` (K, L) those of
+    the other side. `chances` (L,) receives each call's allele frequency.
+    """
     length, total = len(copies), 0.0
     one = simd.splat(1.0, _LANES)
     for start in range(0, length, _FACTORS * _LANES):
@@ -138,7 +142,10 @@ def _maximise_on_simplex(point: Floats, gradient: Floats, curvature: Floats) -> 
 def _improve_rows(
     copies: Ints, rows: Floats, others: Floats, on_simplex: bool, work: Floats, small: Floats
 ) -> float:
-    """A Newton step for each of `rows`, halved until it is no worse. Returns their log likelihood."""
+    """A Newton step for each of `rows`, halved until it is no worse. Returns their log likelihood.
+
+    `copies` is (R, L), `rows` (R, K) and `others` (K, L). `work` (3, L) and `small` (K + 2, K) are scratch.
+    """
     gradient, trial, curvature = small[0], small[1], small[2:]
     total = 0.0
     for row in range(len(rows)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gwastool.core.arrays import Bytes, Floats, Ints
 from gwastool.core.compiling.jit import inlined, kernel
-from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, pack
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
 
 _CIRCLE = 1 << 16
 _CODE_OF_COPIES = HOM_A2 | HET << 2 | HOM_A1 << 4
@@ -54,6 +54,12 @@ def _draw(
     origins: Ints,
     codes: Bytes,
 ) -> None:
+    """Fill (m, n) `codes`, one SNP after another.
+
+    `ancestry_limits` (n, K - 1) holds each sample's cumulative ancestry, and `arc_starts` and `arc_lengths`
+    (m, K) each SNP's arc, all in steps of the circle. `recombinants` and `failures` (m,) count events, with
+    -1 for every sample. `places` and `origins` (2, n) are the haplotypes' state.
+    """
     n, draws = codes.shape[1], 0
     for snp in range(len(codes)):
         everyone = recombinants[snp] < 0

@@ -1,4 +1,8 @@
-"""The expectation-maximisation Bayesian lasso (Xu 2010). Rows are variables."""
+"""The expectation-maximisation Bayesian lasso (Xu 2010). Rows are variables.
+
+Each effect u_j is N(0, v_j), and the prior on v_j drives most variances to 0. A step takes the posterior of u
+given v, and then sets v_j to E[u_j^2] / 3.
+"""
 
 from dataclasses import dataclass
 
@@ -17,6 +21,7 @@ _VANISHED = 1e-11
 class BlassoFit:
     effects: Floats
     residual_variance: float
+    converged: bool  # false if it stopped at its cap of iterations
 
 
 def _inverse_root(matrix: Floats) -> Floats:
@@ -69,4 +74,6 @@ def em_blasso(genotypes: Floats, trait: Floats, covariates: Floats) -> BlassoFit
             all_effects[live[~keep]] = 0
             live, genotypes, variances = live[keep], genotypes[keep], variances[keep]
             gram = None if gram is None else gram[keep][:, keep]
-    return BlassoFit(all_effects, float(noise))
+    else:
+        return BlassoFit(all_effects, float(noise), converged=False)
+    return BlassoFit(all_effects, float(noise), converged=True)

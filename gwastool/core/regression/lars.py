@@ -12,15 +12,14 @@ from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.covariance.kinship import evenly_spaced
-from gwastool.core.genotypes.packed.products import LANES, squared_products
-from gwastool.core.genotypes.packed.store import BLOCK, Panel
-from gwastool.core.mixed.fit import Fit, rotated_snps
+from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
+from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
 from gwastool.core.regression.least_squares import without
 
 _CLOSE = 0.99**2  # some twenty times the rounding error of the check
 _CALIBRATION_SNPS = 2048
-_FEW_SNPS = 300  # are quicker to rotate than to fill tables for
+_FEW_SNPS = 300  # are quicker to embed than to fill tables for
 
 
 @kernel
@@ -36,7 +35,9 @@ def _advance(
 ) -> int:
     """Extend the path from knot `start`, and return the last knot reached.
 
-    At knot k, k SNPs are in, each with correlation `levels[k]`; `directions[k]` lowers them all at rate 1.
+    `columns` is (SNPs, n), of unit length. `residuals`, `directions` and `basis` are (steps + 1, n), and
+    `levels` and `entered` have an entry a step. At knot k, k SNPs are in, each with correlation `levels[k]`;
+    `directions[k]` lowers them all at rate 1, and `basis[:k]` spans them.
     """
     count, n = columns.shape
     correlations, spent = np.dot(columns, residuals[start]), np.zeros(count, np.bool_)
@@ -93,7 +94,9 @@ class _WorkingSet:
         known = np.isin(snps, self.snps, assume_unique=True)
         columns = np.empty((len(snps), self._panel.n))
         columns[known] = self.columns[np.searchsorted(self.snps, snps[known])]
-        columns[~known] = self._fit.unit_whiten(rotated_snps(self._panel, snps[~known], self._fit.spectrum))
+        columns[~known] = self._fit.unit_whiten(
+            embedded_snps(self._panel, snps[~known], self._fit.covariance)
+        )
         self.snps, self.columns = snps, columns
 
 
@@ -112,8 +115,8 @@ class _Lengths:
 
     def _measure(self, snps: Ints) -> None:
         if len(snps) < _FEW_SNPS:
-            rotated = rotated_snps(self._panel, snps, self._fit.spectrum)
-            whitened = without(rotated * self._fit.root_weights, self._fit.basis)
+            embedded = embedded_snps(self._panel, snps, self._fit.covariance)
+            whitened = without(self._fit.whiten(embedded), self._fit.basis)
             self.squares[snps] = np.maximum(np.square(whitened).sum(axis=1), 1e-3 * self.squares[snps])
         else:
             self.squares[snps] = whitened_squares(self._panel.take(snps), self._fit)
@@ -128,7 +131,7 @@ class _Lengths:
 def _first_close(panel: Panel, snps: Ints, probes: Floats, squares: Floats) -> Ints:
     """For each SNP, the first probe that it comes close to; len(probes) if none."""
     first = np.empty(len(snps), np.int64)
-    for block in parallel.blocks(len(snps), BLOCK // 4):
+    for block in parallel.blocks(len(snps), 1024):
         close = np.square(panel.centred(snps[block]) @ probes.T) > _CLOSE * squares[snps[block], None]
         first[block] = np.where(close.any(axis=1), close.argmax(axis=1), len(probes))
     return first
@@ -146,20 +149,20 @@ def lars(panel: Panel, fit: Fit, steps: int) -> LarsPath:
     working.become(ranking.near_top(shares, size))
     done, stalled = 0, False
     while done < steps:
-        stop = min(done + LANES, steps)
+        stop = min(done + VECTORS_A_PASS, steps)
         reached = _advance(working.columns, done, stop, residuals, directions, basis, levels, entered)
         if reached == done:
             if stalled:
                 break
             # The working set is used up. Only SNPs that predict what its full fit leaves can still enter.
             left = fit.probes(residuals[[done]] - levels[done] * directions[done])
-            working.become(ranking.near_top(squared_products(panel, left)[1] / lengths.squares, size))
+            working.become(ranking.near_top(panel.squared_products(left)[1] / lengths.squares, size))
             stalled = True
             continue
         snps[done:reached], stalled = working.snps[entered[done:reached]], False
         knots = slice(done + 1, reached + 1)
         probes = fit.probes(residuals[knots] / levels[knots, None])
-        closeness = lengths.closeness(squared_products(panel, probes)[1])
+        closeness = lengths.closeness(panel.squared_products(probes)[1])
         suspects = np.setdiff1d(np.flatnonzero(closeness > _CLOSE), working.snps, assume_unique=True)
         first = _first_close(panel, suspects, probes, lengths.squares)
         confirmed = int(first.min(initial=len(probes)))

@@ -1,4 +1,8 @@
-"""Cross-validated SCAD regression by coordinate descent (Breheny and Huang 2011), on Gram matrices."""
+"""Cross-validated SCAD regression by coordinate descent (Breheny and Huang 2011), on Gram matrices.
+
+For standardised SNPs X it minimises |y - Xb|^2 / 2n + sum p(|b_j|). The slope of p is the penalty up to
+|b_j| = penalty, and falls evenly to 0 at GAMMA times that (Fan and Li 2001).
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -88,11 +92,11 @@ def _move_to(path: _Path, column: int, slot: int) -> None:
 
 
 @inlined
-def _solve(path: _Path, penalty: float, previous: float, tolerance: float) -> None:
+def _solve(path: _Path, penalty: float, previous: float, tolerance: float) -> bool:
     """Cycle over the columns that have ever been non-zero; on convergence, admit others in order.
 
     The loss is not convex, so the order decides the solution. It is ncvreg's: columns that the strong rule
-    has ever marked come first, and the rest only when none of those enters.
+    has ever marked come first, and the rest only when none of those enters. Returns whether it converged.
     """
     count, width = path.gram.shape
     slope = path.gram.dtype.type(1 / (GAMMA - 2))
@@ -116,7 +120,7 @@ def _solve(path: _Path, penalty: float, previous: float, tolerance: float) -> No
                     path.synced[size], path.standing[column] = path.beta[size], _ACTIVE
                     size += 1
         if size == path.order[-1]:
-            return
+            return sweeps < _MOST_SWEEPS
         size = 0
         for column in range(count):
             if path.standing[column] == _ACTIVE:
@@ -137,9 +141,16 @@ def _descend(
     patience: int,
     errors: Floats,
     coefficients: Floats,
-) -> int:
-    """Take every fold down the grid together, and count the steps. The last fold holds out nothing."""
-    residuals, best = np.empty(held.shape[1]), 0
+) -> tuple[int, bool]:
+    """Take every fold down the grid together. Returns the steps taken, and whether all fits converged.
+
+    There are F fits of k SNPs, padded to a width w; the last fit holds out nothing. `grams` is (F, k, w).
+    `reals` (F, 3, w) and `ints` (F, 4, k + 2) hold the other fields of each `_Path`, in order. `held` (k + 1,
+    n) is the SNPs and the trait, with each sample scaled as in the fit that leaves it out, and `bounds` (F +
+    1,) says where each fold's samples start. `tolerances` is (F,). For each of the `penalties`, it fills
+    `errors` with the held-out mean square and `coefficients` (penalties, k) with the last fit.
+    """
+    residuals, best, converged = np.empty(held.shape[1]), 0, True
     for step in range(len(penalties)):
         for fold in range(len(grams)):
             real, whole = reals[fold], ints[fold]
@@ -147,7 +158,7 @@ def _descend(
             last = fold == len(grams) - 1
             # On all the samples, the largest penalty gives the empty fit, whatever the rounding.
             if step or not last:
-                _solve(path, penalties[step], penalties[max(step - 1, 0)], tolerances[fold])
+                converged &= _solve(path, penalties[step], penalties[max(step - 1, 0)], tolerances[fold])
             own = range(np.uint64(bounds[fold]), np.uint64(bounds[fold + 1]))
             for sample in own:
                 residuals[sample] = held[-1, sample]
@@ -161,15 +172,19 @@ def _descend(
                 errors[step] += residuals[sample] ** 2 / held.shape[1]
         best = step if errors[step] < errors[best] else best
         if step - best >= patience and errors[step] > _CLEAR_RISE * errors[best]:
-            return step + 1
-    return len(penalties)
+            return step + 1, converged
+    return len(penalties), converged
 
 
 @kernel
 def _correlations(
     products: Floats, held_products: Floats, mean: Floats, n: int, scale: Floats, out: Floats
 ) -> None:
-    """Correlations among the samples that remain when some are held out. A constant column gets scale 0."""
+    """Fill (k, width) `out` with the correlations among the n samples that remain when some are held out.
+
+    `products` and `held_products` are (k + 1, k + 1), of all samples and of those held out; `mean` (k + 1,)
+    is of the others. `scale` (k + 1,) receives 1 over each standard deviation, or 0 for a constant column.
+    """
     for j in range(len(scale)):
         variance = (products[j, j] - held_products[j, j]) / n - mean[j] ** 2
         scale[j] = 1 / np.sqrt(variance) if variance > 1e-10 else 0.0
@@ -191,6 +206,7 @@ class ScadFit:
     penalties: Floats
     cv_errors: Floats  # as far as the search went
     path: Floats  # coefficients on the genotypes' scale, from the largest penalty down to the best
+    converged: bool  # false if any fit stopped at its cap of sweeps
 
     @property
     def coefficients(self) -> Floats:
@@ -234,7 +250,7 @@ def cross_validated_scad(
         held -= mean[:, None]
         held[:-1] *= scale[:-1, None]
     errors, path = np.zeros(PENALTIES), np.zeros((PENALTIES, count))
-    steps = _descend(
+    steps, converged = _descend(
         grams, reals, ints, data, bounds, penalties.astype(dtype), tolerances, patience, errors, path
     )
-    return ScadFit(penalties, errors[:steps], path[: np.argmin(errors[:steps]) + 1] * scale[:-1])
+    return ScadFit(penalties, errors[:steps], path[: np.argmin(errors[:steps]) + 1] * scale[:-1], converged)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from gwastool.core.arrays import Bytes
+from gwastool.core.genotypes.interface import Store
 
 VARIANT_SCHEMA = pl.Schema(
     {
@@ -22,8 +22,8 @@ PEDIGREE_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX")
 
 @dataclass(frozen=True)
 class Genotypes:
-    packed: Bytes  # (m, ceil(n / 4)), in PLINK's code
-    variants: pl.DataFrame  # VARIANT_SCHEMA, a row for each row of `packed`
+    store: Store
+    variants: pl.DataFrame  # VARIANT_SCHEMA, a row for each row of the store
     samples: pl.DataFrame  # text: PEDIGREE_COLUMNS, then PHENO1, PHENO2, ...
 
 

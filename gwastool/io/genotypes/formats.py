@@ -8,8 +8,6 @@ from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of
 
-__all__ = ["Genotypes", "genotype_files", "read_genotypes"]
-
 log = logging.getLogger("gwastool")
 
 

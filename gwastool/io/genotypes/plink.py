@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Bytes, Ints
+from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.errors import InputError
 from gwastool.io.compression import require_bgzip_end
 from gwastool.io.genotypes.dataset import PEDIGREE_COLUMNS, VARIANT_SCHEMA, Genotypes, with_fam_columns
@@ -169,7 +170,7 @@ def read_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
             f"{bed} holds genotypes for more than the {count_of(len(samples), 'sample')} of {fam.name}. "
             "Restore the lost lines; to drop samples, use --remove."
         )
-    return Genotypes(packed, variants, samples)
+    return Genotypes(store_of_calls(packed, len(samples)), variants, samples)
 
 
 def _write_text(frame: pl.DataFrame, path: Path) -> None:

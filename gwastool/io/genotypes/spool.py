@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.core.parsing.lines import MULTIALLELIC, NO_CALLS, Lines
 from gwastool.errors import InputError
 from gwastool.io.genotypes.dataset import VARIANT_SCHEMA, Genotypes, samples_named
@@ -61,4 +62,4 @@ def spool(path: Path, names: Sequence[str], blocks: Iterable[tuple[Lines, pl.Dat
         if skipped:
             log.info("Skipped %s in %s", causes, path)
         packed = np.memmap(file, np.uint8, "r", shape=(len(variants), -(-len(names) // 4)))
-    return Genotypes(packed.view(np.ndarray), variants, samples_named(names))
+    return Genotypes(store_of_calls(packed, len(names)), variants, samples_named(names))

@@ -68,13 +68,13 @@ def _one_value_each(column: Column, values: Floats, reader: TableReader, remedy:
 def _factor_levels(columns: Sequence[Column], reader: TableReader) -> list[str]:
     """Code the columns of one name in place, by the levels that they have together."""
     coded = [variables.levels(column, reader.missing) for column in columns]
-    spellings = {level.casefold(): level for levels, _ in reversed(coded) for level in levels}
-    levels = sorted(spellings.values())
+    spellings = {variables.level_key(level): level for levels, _ in reversed(coded) for level in levels}
+    levels = [spellings[key] for key in sorted(spellings)]
     for column, (own, codes) in zip(columns, coded, strict=True):
         _one_value_each(
             column, codes, reader, ", which have no mean. Leave this column out with --covar-name."
         )
-        shared = np.array([*(levels.index(spellings[level.casefold()]) for level in own), np.nan])
+        shared = np.array([*(levels.index(spellings[variables.level_key(level)]) for level in own), np.nan])
         column.table.cells.values[column.at] = shared[np.nan_to_num(codes, nan=-1).astype(int)]
         if (
             "NA" in column.table.cells.text(column.at)

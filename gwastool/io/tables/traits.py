@@ -92,7 +92,7 @@ def _choose(tables: Sequence[SampleTable], source: TraitSource, reader: TableRea
 def _code_two_words(columns: Sequence[Column], reader: TableReader) -> None:
     """Turn the columns of one name into 0 and 1, in place, if together they hold just two words."""
     coded = [variables.levels(column, reader.missing) for column in columns]
-    spellings = {level.casefold(): level for levels, _ in coded for level in levels}
+    spellings = {variables.level_key(level): level for levels, _ in coded for level in levels}
     has_numbers = any(
         np.isfinite(one.table.cells.values[one.at][np.isfinite(codes)]).any()
         for one, (_, codes) in zip(columns, coded, strict=True)
@@ -102,7 +102,7 @@ def _code_two_words(columns: Sequence[Column], reader: TableReader) -> None:
     zero, one = sorted(spellings, key=lambda word: (word in _AFFIRMATIVE, word))
     log.info("Trait %s: %s is 1, and %s is 0", columns[0].name, spellings[one], spellings[zero])
     for column, (levels, codes) in zip(columns, coded, strict=True):
-        ones = [code for code, level in enumerate(levels) if level.casefold() == one]
+        ones = [code for code, level in enumerate(levels) if variables.level_key(level) == one]
         column.table.cells.values[column.at] = np.where(np.isnan(codes), np.nan, np.isin(codes, ones))
         column.table.cells.kinds[column.at] = NUMBER
 

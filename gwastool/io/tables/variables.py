@@ -1,6 +1,7 @@
 """The chosen columns of laid-out tables, as numbers or levels in the order of the genotyped samples."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -138,10 +139,15 @@ def clean_numbers(table: SampleTable, chosen: Sequence[int], missing: MissingCod
         log.info("%s: read as missing: %s", table.path, counts)
 
 
+def level_key(cell: str) -> str:
+    """`Site A` and `site  a.` are one level, and so are two ways to encode an accent."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".") or cell
+
+
 def levels(column: Column, missing: MissingCodes) -> tuple[list[str], Floats]:
     """The column's levels in sorted order, and each row's as an index, or NaN.
 
-    `Site A` and `site a` are one level, under its first spelling; so are `1` and `1.0`.
+    A level goes by its first spelling. `1` and `1.0` are one.
     """
     table = column.table
     text, values, rows = (
@@ -152,11 +158,11 @@ def levels(column: Column, missing: MissingCodes) -> tuple[list[str], Floats]:
     blank = missing.among_levels(column.name, [text[row] for row in rows], table.layout.plink)
     spellings: dict[str | float, str] = {}
     found = {
-        row: spellings.setdefault(values[row] if values[row] % 1 == 0 else text[row].casefold(), text[row])
+        row: spellings.setdefault(values[row] if values[row] % 1 == 0 else level_key(text[row]), text[row])
         for row in rows.tolist()
         if text[row] not in blank
     }
-    names = sorted(spellings.values())
+    names = sorted(spellings.values(), key=level_key)
     codes, numbers = np.full(len(text), np.nan), {name: number for number, name in enumerate(names)}
     codes[list(found)] = [numbers[name] for name in found.values()]
     return names, codes

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import as_spelled_in
-from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.formats import genotype_files, read_genotypes
 from gwastool.io.scored_runs import Run, find_sources, read_runs, read_truth
 from gwastool.io.snp_tables import standardised
 from gwastool.methods import evaluate
@@ -59,7 +60,7 @@ def _locate(
                 "%s: %s not in the genotypes, judged by distance alone.", run.label, count_of(absent, "call")
             )
     rows, samples = wanted["index"].cast(pl.Int64).to_numpy(writable=True), np.arange(len(genotypes.samples))
-    return truth, runs, Panel.of(genotypes.packed, rows, samples)
+    return truth, runs, genotypes.store.panel(rows, samples)
 
 
 def _with_the_truths_chromosomes(run: Run, truth: pl.DataFrame) -> Run:

@@ -5,11 +5,12 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
-from gwastool.io.filters import SAMPLE_REASONS, SNP_REASONS, describe, filtered_panel, log_removals, select
-from gwastool.io.genotypes.formats import Genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, describe, log_removals, select
 from gwastool.io.tables.reader import TableReader
+from gwastool.methods.filters import filtered_panel
 from gwastool.run.session import log
 from gwastool.settings.inputs import Filters, TableOptions
 from gwastool.wording import count_of
@@ -22,7 +23,7 @@ def analysed_panel(genotypes: Genotypes, filters: Filters, options: TableOptions
     reader.finish()
     log_removals(selection.snp_reasons, SNP_REASONS, "SNP")
     log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
-    panel, removed = filtered_panel(genotypes.packed, selection.snps, selection.samples, filters)
+    panel, removed = filtered_panel(genotypes.store, selection.snps, selection.samples, filters)
     if not panel.m:
         raise InputError(
             f"No SNP is left among the {count_of(panel.n, 'sample')}: removed {describe(removed)}. "

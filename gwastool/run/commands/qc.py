@@ -6,12 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from gwastool.core import parallel
-from gwastool.core.genotypes.packed.quality import subset
+from gwastool.core.genotypes.interface import Pruning
 from gwastool.io import results
 from gwastool.io.cohort import input_files, require_tables
-from gwastool.io.filters import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
-from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.formats import genotype_files, read_genotypes
 from gwastool.io.genotypes.plink import write_plink
+from gwastool.io.selection import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
 from gwastool.methods import qc
@@ -26,9 +27,9 @@ _TABLE_BLOCK_ROWS = 1 << 18
 
 
 def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> None:
-    rows = max(_BED_BLOCK_BYTES // genotypes.packed.shape[1], 1)
+    rows = max(4 * _BED_BLOCK_BYTES // len(genotypes.samples), 1)
     blocks = (
-        subset(genotypes.packed, verdict.snps[block], verdict.samples)
+        genotypes.store.bed_rows(verdict.snps[block], verdict.samples)
         for block in parallel.blocks(len(verdict.snps), rows)
     )
     variants = genotypes.variants.filter(verdict.snp_reasons == KEPT)
@@ -73,7 +74,7 @@ def run_qc(invocation: Invocation) -> None:
         TraitSource.from_options(options),
         Filters.from_options(options),
     )
-    pruning = qc.Pruning(*options["indep_pairwise"]) if options["indep_pairwise"] else None
+    pruning = Pruning(*options["indep_pairwise"]) if options["indep_pairwise"] else None
     inputs = input_files(source, trait_source, filters)
     suffixes = [*_SUFFIXES, *(["phenotypes.tsv"] if trait_source.pheno else [])]
     with session(invocation, "qc", suffixes, inputs) as run:

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.genotypes.interface import Panel
+from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.errors import InputError
 from gwastool.io.causes import PAIR_COLUMNS, QTN_COLUMNS, read_causes
-from gwastool.io.filters import filter_files
-from gwastool.io.genotypes.formats import Genotypes, genotype_files, read_genotypes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.formats import genotype_files, read_genotypes
 from gwastool.io.genotypes.plink import write_plink
+from gwastool.io.selection import filter_files
 from gwastool.methods import simulate_genotypes
 from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
 from gwastool.run.commands.draws import draws_with_staged
@@ -46,7 +48,7 @@ def _make_genotypes(run: Session, population: Population) -> Genotypes:
         run.write_table("admixture.tsv", sample_table(samples, "Q", ancestry.T))
     log.info("Made %s and %s", count_of(len(samples), "sample"), count_of(len(variants), "SNP"))
     packed = np.memmap(run.outputs.stage("bed"), np.uint8, "r", offset=3).reshape(len(variants), -1)
-    return Genotypes(packed, variants, samples)
+    return Genotypes(store_of_calls(packed, len(samples)), variants, samples)
 
 
 def _truth_table(

@@ -5,12 +5,14 @@ import polars as pl
 from gwastool.analysis import memory
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
-from gwastool.core.covariance.kinship import decompose, kinship
-from gwastool.core.genotypes.packed.store import Panel
+from gwastool.core.covariance.choice import covariance_from, covariance_of
+from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.kinship import kinship
+from gwastool.core.genotypes.interface import Panel
 from gwastool.io import results
 from gwastool.io.chromosomes import chromosome_ranks
-from gwastool.io.filters import filter_files
 from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.io.selection import filter_files
 from gwastool.methods.ancestry import estimate_ancestry
 from gwastool.run.commands.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
@@ -27,13 +29,13 @@ def _write_kinship(run: Session, samples: pl.DataFrame, matrix: Floats) -> None:
             results.write_table(sample_table(samples[rows], "K", matrix[rows].T), file, header=False)
 
 
-def _write_components(run: Session, samples: pl.DataFrame, matrix: Floats, wanted: int) -> None:
-    spectrum = decompose(matrix)
-    count = min(wanted, int((spectrum.values > 1e-6 * spectrum.values[0]).sum()))
+def _write_components(run: Session, samples: pl.DataFrame, covariance: Covariance, wanted: int) -> None:
+    values = covariance.leading(wanted)[0]
+    count = int((values > 1e-6 * values[0]).sum())
     if count < wanted:
         log.warning("These genotypes have only %d principal components, not %d.", count, wanted)
-    run.write_table("pcs.tsv", sample_table(samples, "PC", spectrum.components(count)))
-    shares = (spectrum.values[:count] / spectrum.values.sum()).tolist()
+    run.write_table("pcs.tsv", sample_table(samples, "PC", covariance.components(count)))
+    shares = (values[:count] / covariance.n).tolist()
     run.facts["variance_explained"] = shares
     log.info("Variance explained by PC1 and on: %s", ", ".join(f"{share:.1%}" for share in shares[:10]))
 
@@ -72,11 +74,12 @@ def run_structure(invocation: Invocation) -> None:
         _write_ancestry(run, samples, panel, genotypes.variants, settings)
         if needs_kinship:
             with timed("the kinship and its components"):
-                matrix = kinship(panel)
-                if wants_kinship:
+                matrix = kinship(panel) if wants_kinship else None
+                if matrix is not None:
                     _write_kinship(run, samples, matrix)
                 if settings.pcs:
-                    _write_components(run, samples, matrix, settings.pcs)
+                    covariance = covariance_of(panel) if matrix is None else covariance_from(matrix)
+                    _write_components(run, samples, covariance, settings.pcs)
     if options["plot"]:
         from gwastool.run.commands.report import draw_report
 

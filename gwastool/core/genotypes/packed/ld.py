@@ -1,4 +1,6 @@
-"""Pruning of SNPs in linkage disequilibrium, in the manner of PLINK's --indep-pairwise."""
+"""Pruning of SNPs in linkage disequilibrium, in the manner of PLINK's --indep-pairwise (Chang et al. 2015)."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -6,7 +8,11 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
-from gwastool.core.genotypes.packed.store import Panel, sample_mask, word_at
+from gwastool.core.genotypes.interface import Pruning
+from gwastool.core.genotypes.packed.bits import sample_mask, word_at
+
+if TYPE_CHECKING:
+    from gwastool.core.genotypes.packed.store import PackedPanel
 
 _SLACK = 2.0**-44
 
@@ -56,10 +62,11 @@ def _prune(
     partners: Ints,
     kept: Bools,
 ) -> None:
-    """One chromosome. The window that starts at SNP i stops before `ends[i]`; `planes` is a ring.
+    """One chromosome of m SNPs. The window that starts at SNP i stops before `ends[i]`.
 
-    `partners[i]` is the next SNP to compare with i. Each SNP in turn settles one conflict, until none is
-    left: in this order the result is PLINK's.
+    `rows`, `maf`, `ends`, `partners` and `kept` are (m,); `mask` is a `sample_mask`, and `planes` a ring of
+    (slots, 3, words). `partners[i]` is the next SNP to compare with i. Each SNP in turn settles one conflict,
+    until none is left: in this order the result is PLINK's.
     """
     ring, loaded = len(planes) - 1, 0
     for start in range(0, len(rows), step):
@@ -80,30 +87,32 @@ def _prune(
                         break
 
 
-def prune(
-    panel: Panel, chromosomes: Ints, positions: Ints, window: float, step: int, r2: float, *, kb: bool = False
-) -> Bools:
-    """The SNPs to keep, so that no two in a window have a squared correlation above `r2`.
-
-    A window holds `window` SNPs, or spans that many kilobases with `kb`, and moves by `step` SNPs along each
-    chromosome in order of position. Of a pair, the SNP with the rarer minor allele goes, else the later one.
-    SNPs that do not vary go too.
-    """
+def prune(panel: "PackedPanel", chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
+    window, step, r2 = pruning.window, pruning.step, pruning.r2
     order = np.lexsort((positions, chromosomes))
-    mask = sample_mask(panel.samples, panel.packed.shape[1])
-    kept = panel.varies
+    mask = sample_mask(panel.samples, panel.store.packed.shape[1])
+    kept, frequencies = panel.varies, panel.minor_frequency
 
     def prune_chromosome(snps: Ints) -> None:
         starts = np.arange(len(snps))
-        if kb:
+        if pruning.kb:
             ends = np.searchsorted(positions[snps], positions[snps] + round(1000 * window), side="right")
         else:
             ends = np.minimum(starts + int(min(window, len(snps))), len(snps))
         ring = 1 << int((ends - starts).max(initial=1)).bit_length()
         planes = np.empty((ring, 3, -(-len(mask) // 2)), np.int64)
-        maf, here = (1 - np.abs(panel.mean[snps])) / 2, kept[snps]
+        maf, here = frequencies[snps], kept[snps]
         _prune(
-            panel.packed, panel.rows[snps], mask, maf, ends, step, r2 * (1 + _SLACK), planes, starts + 1, here
+            panel.store.packed,
+            panel.rows[snps],
+            mask,
+            maf,
+            ends,
+            step,
+            r2 * (1 + _SLACK),
+            planes,
+            starts + 1,
+            here,
         )
         kept[snps] = here
 

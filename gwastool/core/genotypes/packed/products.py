@@ -2,11 +2,11 @@
 
 Each byte holds four samples, so a table of its 256 values gives their part of 32 products in one
 addition. The vectors are rounded to 16 bits, which leaves an error of about 0.1% of a typical
-product: use these to shortlist SNPs, and recompute in float64 whatever is reported.
+product.
 """
 
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
-from gwastool.core.genotypes.packed.store import BLOCK, MISSING, Panel
+from gwastool.core.genotypes.bed_code import MISSING
+from gwastool.core.genotypes.interface import VECTORS_A_PASS as LANES
+from gwastool.core.genotypes.packed.bits import BLOCK
 
-LANES = 32
+if TYPE_CHECKING:
+    from gwastool.core.genotypes.packed.store import PackedPanel
+
 _TILE = 16  # bytes of a row whose tables stay in the cache together
 _TABLE = (256 + 21) * LANES  # the gap keeps the tables' common entries off the same cache sets
 _scratch = threading.local()
@@ -24,7 +28,11 @@ _scratch = threading.local()
 
 @kernel
 def _round(vectors: Floats, samples: Ints, rounded: Ints, totals: Floats, units: Floats) -> None:
-    """Scale each vector so that no tile's sum can overflow. `rounded` is (groups, file samples, LANES)."""
+    """Scale each of the (k, n) `vectors` so that no tile's sum can overflow, and round it.
+
+    `samples` is (n,), and `rounded` (groups, file samples, LANES). `totals` and `units` (k,) receive each
+    rounded vector's sum, and what undoes its scale in a square.
+    """
     for index in range(len(vectors)):
         vector = vectors[index]
         largest, tile_sum, tile = 0.0, 0.0, 0
@@ -87,6 +95,12 @@ def _accumulate(
     sums: Floats,
     peaks: Floats,
 ) -> None:
+    """Add a block of m SNPs' weighted squared products to (m,) `sums`, and raise (m,) `peaks` to them.
+
+    `rows`, `mean` and `incomplete` are (m,). `rounded` is as `_round` leaves it, and `used` (groups, tiles)
+    marks its tiles that are not all zero. `constants` (3, groups x LANES) holds the vectors' totals, then
+    their weights in the sum and in the peak.
+    """
     genotype_table, missing_table, products = scratch
     row_bytes, groups = packed.shape[1], len(rounded)
     any_incomplete = False
@@ -127,10 +141,9 @@ def _thread_scratch() -> tuple[Ints, Ints, Floats]:
 
 
 def squared_products(
-    panel: Panel, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
+    panel: "PackedPanel", vectors: Floats, sum_weights: Floats | float, peak_weights: Floats | float
 ) -> tuple[Floats, Floats]:
-    """For each centred SNP x, the weighted sum and the weighted maximum of (x'v)^2 over the rows v."""
-    groups, tiles = -(-len(vectors) // LANES), -(-panel.packed.shape[1] // _TILE)
+    groups, tiles = -(-len(vectors) // LANES), -(-panel.store.packed.shape[1] // _TILE)
     rounded = np.zeros((groups, tiles * 4 * _TILE, LANES), np.int16)
     constants = np.zeros((3, groups * LANES))
     _round(np.ascontiguousarray(vectors), panel.samples, rounded, constants[0], constants[1])
@@ -142,7 +155,7 @@ def squared_products(
 
     def accumulate(block: slice) -> None:
         per_snp = panel.rows[block], panel.mean[block], panel.counts[block, MISSING] > 0
-        _accumulate(panel.packed, *per_snp, *shared, _thread_scratch(), sums[block], peaks[block])
+        _accumulate(panel.store.packed, *per_snp, *shared, _thread_scratch(), sums[block], peaks[block])
 
     pairs_of_blocks = -(-panel.m // (2 * BLOCK))
     parallel.each(accumulate, parallel.blocks(panel.m, -(-panel.m // (2 * pairs_of_blocks))))

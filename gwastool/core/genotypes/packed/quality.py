@@ -6,20 +6,19 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
-from gwastool.core.genotypes.packed.store import BLOCK, HET, HOM_A1, HOM_A2, frozen, pack, sample_mask
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, pack
+from gwastool.core.genotypes.packed.bits import BLOCK, frozen, sample_mask
 
 _REMEMBERED_BITS = 17
 
 
-def minor_alleles(counts: Ints) -> Ints:
-    """Copies of the rarer allele, from (m, 4) genotype counts."""
-    copies: Ints = 2 * np.minimum(counts[:, HOM_A1], counts[:, HOM_A2]) + counts[:, HET]
-    return copies
-
-
 @kernel
 def _count_by_sample(packed: Bytes, rows: Ints, missing: Bytes, het: Bytes, totals: Ints) -> None:
-    """Counts grow in single bytes, which vectorise well, and move to `totals` before they overflow."""
+    """Add the missing and the heterozygous calls of (m,) `rows` to (2, 4 x bytes a row) `totals`.
+
+    Counts grow in the single bytes of `missing` and `het` (4, bytes a row), which vectorise well, and move on
+    before they overflow.
+    """
     width = packed.shape[1]
     for snp in range(len(rows)):
         row = packed[rows[snp]]
@@ -84,7 +83,11 @@ def _exact_p(observed: int, rare: int, common: int) -> float:
 
 @kernel
 def _hardy_weinberg(counts: Ints, seen: Ints, seen_p: Floats, out: Floats) -> None:
-    """Many SNPs share their counts, so recent answers are looked up by a hash of them."""
+    """Fill (m,) `out` from (m, 4) `counts`.
+
+    Many SNPs share their counts, so recent ones are kept by their hash in `seen` (slots, 3) and `seen_p`
+    (slots,).
+    """
     for snp in range(len(counts)):
         het, first, second = (
             np.int64(counts[snp, HET]),
@@ -113,6 +116,7 @@ def hardy_weinberg(counts: Ints) -> Floats:
 
 @kernel
 def _subset(packed: Bytes, rows: Ints, samples: Ints, out: Bytes) -> None:
+    """Fill (m, ceil(n / 4)) `out` with (m,) `rows` of `packed`, at the (n,) ascending `samples`."""
     for snp in range(len(rows)):
         row, target = packed[rows[snp]], out[snp]
         for byte in range(len(target)):
@@ -146,6 +150,10 @@ def subset(packed: Bytes, rows: Ints, samples: Ints) -> Bytes:
 def _first_twins(
     words: Ints, mask: Ints, start: int, most: float, least_called: int, twins: Ints, rates: Floats
 ) -> None:
+    """Fill (k,) `twins` and `rates` for the k samples from `start` on.
+
+    `words` is (samples, words): each sample's calls, packed. `mask` (words,) marks the SNPs among them.
+    """
     hopeless = most * 32 * words.shape[1]
     for index in range(len(twins)):
         for other in range(start + index):
@@ -165,10 +173,6 @@ def _first_twins(
 def first_twins(
     packed: Bytes, rows: Ints, samples: Ints, most: float, least_called: int
 ) -> tuple[Ints, Floats]:
-    """For each sample, the first earlier one that differs at no more than the share `most` of their calls.
-
-    Returns its position in `samples`, or -1, and that share. The two must have `least_called` SNPs in common.
-    """
     twins, rates = np.full(len(samples), -1), np.full(len(samples), np.nan)
     mask, chosen = sample_mask(np.arange(len(rows)), -(-len(rows) // 4)), packed[rows]
     words = np.zeros((len(samples), len(mask)), np.int64)

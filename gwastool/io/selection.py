@@ -1,4 +1,4 @@
-"""The filters of `qc` and of the association commands, with PLINK's meanings and in PLINK's order."""
+"""Which samples and SNPs a run starts from, by the user's lists, and why the others were removed."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
-from gwastool.core.genotypes.packed.quality import count_by_sample, hardy_weinberg, minor_alleles
-from gwastool.core.genotypes.packed.store import HET, HOM_A1, HOM_A2, MISSING, Panel, count_genotypes
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical, natural_key, plink_codes
 from gwastool.io.genotypes.dataset import Genotypes
@@ -21,7 +19,7 @@ from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 
-# A reason is an index into one of these. Most are the names of options.
+# A reason is an index into one of these, which are in PLINK's order. Most are the names of options.
 SNP_REASONS = (
     "kept",
     "negative-position",
@@ -40,7 +38,7 @@ SAMPLE_REASONS = ("kept", "keep", "remove", "mind")
 KEPT = 0
 
 # A value at its threshold stays, however the threshold was rounded to binary.
-_SLACK = 2.0**-44
+SLACK = 2.0**-44
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ def describe(removed: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {phrases.get(name, f'by --{name}')}" for name, count in removed.items())
 
 
-def _first_reasons(count: int, failures: Iterable[tuple[str, Bools]], names: Sequence[str]) -> Bytes:
+def first_reasons(count: int, failures: Iterable[tuple[str, Bools]], names: Sequence[str]) -> Bytes:
     reasons = np.zeros(count, np.uint8)
     for name, failed in failures:
         reasons[failed & (reasons == KEPT)] = names.index(name)
@@ -141,7 +139,7 @@ def _sample_failures(
     if filters.remove:
         yield "remove", listed(filters.remove, False)
     if filters.mind is not None and missing is not None:
-        yield "mind", missing > filters.mind * (1 + _SLACK)
+        yield "mind", missing > filters.mind * (1 + SLACK)
 
 
 def survivors(reasons: Bytes, names: Sequence[str], noun: str) -> Ints:
@@ -166,50 +164,14 @@ def select(genotypes: Genotypes, filters: Filters, reader: TableReader, testing:
     unchosen = list(_unchosen_snps(variants, filters))
     unplaced = [("negative-position", (variants["BP"] < 0).to_numpy())]
     excluded = [("exclude", _listed_snps(filters.exclude, variants["SNP"]))] if filters.exclude else []
-    snp_reasons = _first_reasons(len(variants), [*unplaced, *unchosen, *excluded], SNP_REASONS)
+    snp_reasons = first_reasons(len(variants), [*unplaced, *unchosen, *excluded], SNP_REASONS)
     snps = tested = survivors(snp_reasons, SNP_REASONS, "SNP")
     if testing and unchosen:
-        snp_reasons = _first_reasons(len(variants), [*unplaced, *excluded], SNP_REASONS)
+        snp_reasons = first_reasons(len(variants), [*unplaced, *excluded], SNP_REASONS)
         snps = np.flatnonzero(snp_reasons == KEPT)
         log.info("Testing %s of %s; the kinship uses all", f"{len(tested):,}", count_of(len(snps), "SNP"))
-    counts = None if filters.mind is None else count_by_sample(genotypes.packed, snps, len(genotypes.samples))
+    counts = None if filters.mind is None else genotypes.store.count_by_sample(snps)
     failures = _sample_failures(reader, None if counts is None else counts[0] / len(snps), filters)
-    sample_reasons = _first_reasons(len(genotypes.samples), failures, SAMPLE_REASONS)
+    sample_reasons = first_reasons(len(genotypes.samples), failures, SAMPLE_REASONS)
     samples = survivors(sample_reasons, SAMPLE_REASONS, "sample")
     return Selection(samples, snps, tested, sample_reasons, snp_reasons, counts)
-
-
-def _count_failures(counts: Ints, filters: Filters, hwe_p: Floats | None) -> Iterator[tuple[str, Bools]]:
-    het, missing = counts[:, HET], counts[:, MISSING]
-    called = counts[:, HOM_A1] + het + counts[:, HOM_A2]
-    minor = minor_alleles(counts)
-    if filters.geno is not None:
-        yield "geno", missing > filters.geno * (1 + _SLACK) * (called + missing)
-    if filters.hwe:
-        yield "hwe", (hardy_weinberg(counts) if hwe_p is None else hwe_p) < filters.hwe * (1 - 1e-9)
-    if filters.maf:
-        yield "maf", minor < 2 * filters.maf * (1 - _SLACK) * called
-    if filters.min_mac:
-        yield "min-mac", minor < filters.min_mac
-    if filters.max_het is not None:
-        yield "max-het", het > filters.max_het * (1 + _SLACK) * called
-
-
-def snp_removals(counts: Ints, filters: Filters, hwe_p: Floats | None = None) -> Bytes:
-    """For (m, 4) genotype counts, the first filter that each SNP fails, as an index into SNP_REASONS."""
-    return _first_reasons(len(counts), _count_failures(counts, filters, hwe_p), SNP_REASONS)
-
-
-def filtered_panel(
-    packed: Bytes, rows: Ints, samples: Ints, filters: Filters
-) -> tuple[Panel, dict[str, int]]:
-    """The SNPs that pass and that vary among `samples`, and how many were removed for each reason."""
-    counts = count_genotypes(packed, rows, samples)
-    reasons = snp_removals(counts, filters)
-    commonest = np.maximum(np.maximum(counts[:, HOM_A1], counts[:, HET]), counts[:, HOM_A2])
-    constant = commonest + counts[:, MISSING] == len(samples)
-    reasons[constant & (reasons == KEPT)] = SNP_REASONS.index("no-variation")
-    if reasons.any():
-        kept = np.flatnonzero(reasons == KEPT)
-        rows, counts = rows[kept], counts.take(kept, axis=0)
-    return Panel.of(packed, rows, samples, counts), tally(reasons, SNP_REASONS)

@@ -1,0 +1,84 @@
+"""A kinship held as its eigenvectors, in which V is diagonal (Kang et al. 2008). It costs n^3 once."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from gwastool.core.arrays import Floats
+from gwastool.core.covariance.interface import Covariance, SnpLengths, Whitening
+
+_MOST_IN_FLOAT64 = 1024
+
+
+class _Diagonal(Whitening):
+    def __init__(self, values: Floats, vectors: Floats, ratio: float) -> None:
+        self._values, self._vectors = values, vectors
+        self.root_weights = 1 / np.sqrt(ratio * values + 1)
+        self.log_determinant = -2 * float(np.log(self.root_weights).sum())
+
+    def __call__(self, embedded: Floats) -> Floats:
+        return embedded * self.root_weights
+
+    def rows(self, block: slice) -> Floats:
+        return self._vectors[block] * self.root_weights[block, None]
+
+    def mean_weight(self, skipped: int) -> float:
+        return float(np.average(self.root_weights[skipped:] ** 2, weights=self._values[skipped:] + 1e-9))
+
+    def median_weight(self) -> float:
+        return float(np.median(self.root_weights) ** 2)
+
+
+class Spectrum(Covariance):
+    def __init__(self, matrix: Floats) -> None:
+        """Centres and decomposes an (n, n) kinship. `matrix` becomes the eigenvectors, one a row."""
+        means = matrix.mean(axis=0)
+        matrix -= means
+        matrix -= (means - means.mean())[:, None]
+        # Negated, so that LAPACK's ascending order puts the largest first without a copy.
+        np.negative(matrix, out=matrix)
+        # The sums were float32, so where time matters there is little accuracy left to lose.
+        precision = np.float32 if len(matrix) > _MOST_IN_FLOAT64 else np.float64
+        working: Floats = matrix.T.astype(precision, copy=False)
+        values, vectors = linalg.eigh(working, overwrite_a=True, check_finite=False, driver="evd")
+        matrix.T[:] = vectors
+        values = -values.astype(np.float64)
+        clipped, size = np.maximum(values, 0), max(float(np.abs(values).max()), 1e-300)
+        self.n, self.most_negative = len(matrix), min(float(values[-1]) / size, 0.0)
+        self._values, self._vectors = clipped / (clipped.mean() or 1), matrix
+
+    def embed(self, rows: Floats) -> Floats:
+        return rows @ self._vectors.T
+
+    def restore(self, embedded: Floats) -> Floats:
+        return embedded @ self._vectors
+
+    def leading(self, count: int) -> tuple[Floats, Floats]:
+        return self._values[:count], np.eye(min(count, self.n), self.n)
+
+    def whitening(self, ratio: float) -> _Diagonal:
+        return _Diagonal(self._values, self._vectors, ratio)
+
+    def likelihood_terms(self, embedded: Floats) -> Callable[[float], tuple[Floats, float]]:
+        def terms(ratio: float) -> tuple[Floats, float]:
+            variances = self._values * ratio + 1
+            whitened = embedded / np.sqrt(variances)
+            return whitened @ whitened.T, np.log(variances).sum()
+
+        return terms
+
+    def snp_lengths(self) -> SnpLengths:
+        vectors = self._vectors.astype(np.float32)
+
+        @functools.cache
+        def weights(ratios: tuple[float, ...]) -> Floats:
+            return np.array([self.whitening(ratio).root_weights ** 2 for ratio in ratios], np.float32)
+
+        def measure(genotypes: Floats) -> tuple[Floats, Callable[[tuple[float, ...]], Floats]]:
+            embedded = genotypes @ vectors.T
+            squared = np.square(embedded)
+            return embedded, lambda ratios: squared @ weights(ratios).T
+
+        return measure

@@ -1,0 +1,155 @@
+"""What the methods may ask of genotypes, however these are stored.
+
+A genotype's value is its copies of A1 less half the ploidy, so swapping a SNP's alleles negates every sum
+exactly, and no choice depends on allele order. Matrices hold one SNP a row.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gwastool.core.arrays import Bools, Bytes, Floats, Ints
+
+VECTORS_A_PASS = 32  # `Panel.squared_products` takes this many for the price of one
+INFORMATION_BINS = 8
+
+
+class Store(ABC):
+    """All the genotypes of a file. `rows` and `samples` are ascending numbers among them."""
+
+    ploidy: int
+    sample_count: int
+
+    @abstractmethod
+    def panel(self, rows: Ints, samples: Ints) -> "Panel": ...
+
+    @abstractmethod
+    def count_by_sample(self, rows: Ints) -> Ints:
+        """(2, sample_count) numbers of missing and of heterozygous calls."""
+
+    @abstractmethod
+    def first_twins(self, rows: Ints, samples: Ints, most: float, least_called: int) -> tuple[Ints, Floats]:
+        """For each sample, the first earlier one that differs at the share `most` of their calls or fewer.
+
+        Returns its position in `samples`, or -1, and that share. The two need `least_called` SNPs in common.
+        """
+
+    @abstractmethod
+    def bed_rows(self, rows: Ints, samples: Ints) -> Bytes:
+        """(len(rows), ceil(len(samples) / 4)) bytes of a PLINK .bed."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts for each SNP of a panel."""
+
+    called: Ints
+    heterozygous: Ints
+    a1_copies: Ints | Floats
+    ploidy: int
+
+    @property
+    def alleles(self) -> Ints:
+        return self.ploidy * self.called
+
+    @property
+    def minor_copies(self) -> Ints | Floats:
+        minor: Floats = np.minimum(self.a1_copies, self.alleles - self.a1_copies)
+        return minor
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """A window holds `window` SNPs, or spans that many kilobases with `kb`, and moves by `step` SNPs."""
+
+    window: float
+    kb: bool
+    step: int
+    r2: float
+
+
+@dataclass(frozen=True)
+class Panel(ABC):
+    """Some SNPs and samples of a store, which is never copied. Missing calls take the SNP's mean.
+
+    Methods number SNPs from 0 to m - 1; `rows` maps those numbers to the store.
+    """
+
+    store: Store
+    rows: Ints
+    samples: Ints
+    mean: Floats
+    sum_squares: Floats  # about the mean
+
+    @property
+    def n(self) -> int:
+        return len(self.samples)
+
+    @property
+    def m(self) -> int:
+        return len(self.rows)
+
+    @property
+    def varies(self) -> Bools:
+        return self.sum_squares > 1e-9
+
+    def frequency(self, snps: Ints | slice) -> Floats:
+        """Of A1, among called samples."""
+        return self.mean[snps] / self.store.ploidy + 0.5
+
+    @property
+    def minor_frequency(self) -> Floats:
+        frequency: Floats = 0.5 - np.abs(self.mean) / self.store.ploidy
+        return frequency
+
+    def standardised(self, snps: Ints | slice, dtype: Any = np.float64) -> Floats:
+        """Centred rows of variance 1. The SNPs must vary."""
+        return self.centred(snps, dtype, np.sqrt(self.n / self.sum_squares[snps]))
+
+    def coded(self, snps: Ints | slice) -> Floats:
+        """(len(snps), n) values."""
+        return self.centred(snps) + self.mean[snps, None]
+
+    @abstractmethod
+    def take(self, snps: Ints | slice) -> Self: ...
+
+    @abstractmethod
+    def centred(self, snps: Ints | slice, dtype: Any = np.float64, scale: Floats | None = None) -> Floats:
+        """(len(snps), n) values minus their means, each row times its `scale`."""
+
+    @abstractmethod
+    def copies(self, snps: Ints | slice) -> Floats:
+        """(len(snps), n) copies of A1, with NaN for a missing call."""
+
+    @abstractmethod
+    def tally(self) -> Tally: ...
+
+    @abstractmethod
+    def hardy_weinberg(self) -> Floats:
+        """Each SNP's two-sided exact P."""
+
+    @abstractmethod
+    def squared_products(
+        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """For each centred SNP x, the weighted sum and maximum of (x'v)^2 over the (k, n) vectors v.
+
+        A product may be off by 0.1% of a typical one. Shortlist with these, and recompute what is reported.
+        """
+
+    @abstractmethod
+    def mutual_information(self, bins: Ints) -> Floats:
+        """In nats, between each SNP and the samples' INFORMATION_BINS. Equal tables must tie exactly.
+
+        A missing call takes the genotype nearest the mean, among those that the SNP has.
+        """
+
+    @abstractmethod
+    def prune(self, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
+        """The SNPs to keep, so that no two in a window have a squared correlation above `pruning.r2`.
+
+        Windows follow the order of position. Of a pair, the SNP with the rarer minor allele goes, else the
+        later one. SNPs that do not vary go too.
+        """

@@ -1,0 +1,84 @@
+"""Counts and decodes the calls of packed rows."""
+
+from typing import Any
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Bytes, Floats, Ints
+from gwastool.core.compiling import simd
+from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
+
+BLOCK = 4096  # SNPs that a thread takes at a time
+
+
+def frozen(packed: Bytes) -> Bytes:
+    """A read-only view, the type of a mapped file, so that each kernel compiles once."""
+    view = np.ascontiguousarray(packed).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def sample_mask(samples: Ints, width: int) -> Ints:
+    """64-bit words over a row of `width` bytes, with the low bit of each listed sample set."""
+    codes = np.zeros((1, -(-width // 8) * 32), np.uint8)
+    codes[0, samples] = 1
+    return pack(codes).ravel().view(np.int64)
+
+
+@inlined
+def word_at(packed: Bytes, row: int, word: int) -> Any:
+    """32 samples of a row. Bits past the row's end are arbitrary, for a mask to remove."""
+    offset = row * packed.shape[1] + 8 * word
+    if offset + 8 <= packed.size:
+        return simd.load_word(packed, offset)
+    bits = 0
+    for byte in range(8 * word, min(8 * word + 8, packed.shape[1])):
+        bits |= np.int64(packed[row, byte]) << (8 * (byte & 7))  # type: ignore[assignment]
+    return bits
+
+
+@kernel
+def _count(packed: Bytes, rows: Ints, mask: Ints, n: int, counts: Ints) -> None:
+    """Fill (m, 4) `counts` for (m,) `rows` of `packed`, among the n samples of a `sample_mask`."""
+    for snp in range(len(rows)):
+        low_bits = high_bits = both = 0
+        for word in range(len(mask)):
+            bits = word_at(packed, rows[snp], word)
+            low, high = bits & mask[word], (bits >> 1) & mask[word]
+            low_bits += simd.popcount(low)
+            high_bits += simd.popcount(high)
+            both += simd.popcount(low & high)
+        counts[snp, HOM_A1] = n - low_bits - high_bits + both
+        counts[snp, MISSING] = low_bits - both
+        counts[snp, HET] = high_bits - both
+        counts[snp, HOM_A2] = both
+
+
+def count_genotypes(packed: Bytes, rows: Ints, samples: Ints) -> Ints:
+    """(len(rows), 4) counts of each code among `samples`."""
+    packed, mask = frozen(packed), sample_mask(samples, packed.shape[1])
+    counts = np.empty((len(rows), 4), np.int32)
+    parallel.each(
+        lambda block: _count(packed, rows[block], mask, len(samples), counts[block]),
+        parallel.blocks(len(rows), 8 * BLOCK),
+    )
+    return counts
+
+
+@kernel
+def decode(packed: Bytes, rows: Ints, samples: Ints, values: Floats, out: Floats) -> None:
+    """Fill (m, n) `out` for (m,) `rows` of `packed` and (n,) `samples`, by the codes' (m, 4) `values`."""
+    for snp in range(len(rows)):
+        row, value, target = packed[rows[snp]], values[snp], out[snp]
+        if len(samples) == samples[-1] + 1:
+            for byte in range(len(samples) // 4):
+                for slot in range(4):
+                    target[np.uint64(4 * byte + slot)] = value[(row[byte] >> (2 * slot)) & 3]
+            done = len(samples) // 4 * 4
+        else:
+            done = 0
+        for index in range(np.uint64(done), np.uint64(len(samples))):
+            sample = samples[index]
+            target[index] = value[(row[np.uint64(sample >> 2)] >> (2 * (sample & 3))) & 3]
