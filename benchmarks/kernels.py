@@ -7,14 +7,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import markdown, run
 from gwastool.core import parallel
-from gwastool.core.covariance.kinship import decompose, kinship, relationship_sum
+from gwastool.core.covariance.choice import covariance_of
+from gwastool.core.covariance.kinship import relationship_sum
 from gwastool.core.forest.forest import grow_forest
-from gwastool.core.genotypes.interface import Panel
-from gwastool.core.genotypes.packed.bits import count_genotypes
-from gwastool.core.genotypes.packed.products import squared_products
+from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.scan import scan
-from gwastool.core.regression.screens import mutual_information
 
 _RANGER = """d <- read.table("forest.txt"); for (threads in 1:2) cat(min(replicate(3, system.time(
     ranger::ranger(V1 ~ ., d, num.trees = 500, mtry = 66, min.node.size = 5, importance = "permutation",
@@ -34,10 +32,13 @@ def kernel_table(work):
     threadpool_limits(1)
     parallel.set_threads(1)
     packed = np.memmap(work / "million.bed", np.uint8, "r", 3).reshape(-1, 250)
-    panel, random = Panel.of(packed, np.arange(len(packed)), np.arange(1000)), np.random.default_rng(0)
+    panel, random = (
+        store_of_calls(packed, 1000).panel(np.arange(len(packed)), np.arange(1000)),
+        np.random.default_rng(0),
+    )
     part, vectors = panel.take(np.flatnonzero(panel.sum_squares)[:50_000]), random.normal(size=(32, 1000))
-    spectrum, square = decompose(kinship(part)), random.random((2000, 2000), np.float32)
-    null = Fit.by_reml(spectrum, rotate(np.ones((1, 1000)), spectrum), vectors[0])
+    spectrum, square = covariance_of(part), random.random((2000, 2000), np.float32)
+    null = Fit.by_reml(spectrum, spectrum.embed(np.ones((1, 1000))), vectors[0])
     reading = fastest(lambda: packed.max())
     flop = fastest(lambda: square @ square) / (2 * 2000**3)
     by_reading, by_blas = "reading the bytes", f"float32 products at {1e-9 / flop:.0f} GFLOP/s"
@@ -45,18 +46,23 @@ def kernel_table(work):
     for name, task, limit, floor in (
         (
             "genotype counts, 1M SNPs",
-            lambda: count_genotypes(packed, panel.rows, panel.samples),
+            lambda: panel.store.panel(panel.rows, panel.samples),
             by_reading,
             reading,
         ),
-        ("mutual information, 1M SNPs", lambda: mutual_information(panel, vectors[0]), by_reading, reading),
+        (
+            "mutual information, 1M SNPs",
+            lambda: panel.mutual_information(np.arange(1000) % 8),
+            by_reading,
+            reading,
+        ),
         (
             "products with 1 vector, 1M SNPs",
-            lambda: squared_products(panel, vectors[:1]),
+            lambda: panel.squared_products(vectors[:1]),
             by_reading,
             reading,
         ),
-        ("products with 32 vectors, 1M SNPs", lambda: squared_products(panel, vectors), by_blas, flop * 64e9),
+        ("products with 32 vectors, 1M SNPs", lambda: panel.squared_products(vectors), by_blas, flop * 64e9),
         ("kinship, 50,000 SNPs", lambda: relationship_sum(part, np.arange(part.m)), by_blas, flop * 5e10),
         ("EMMAX scan, 50,000 SNPs", lambda: scan(part, [null], exact=False), by_blas, flop * 1e11),
         ("exact scan, 50,000 SNPs", lambda: scan(part, [null], exact=True), by_blas, flop * 1e11),

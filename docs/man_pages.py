@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from gwastool import __version__
 from gwastool.cli.command import option_groups
 from gwastool.cli.main import COMMANDS, gwastool
+from gwastool.version import __version__
 
 
 def escaped(text):

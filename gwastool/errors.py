@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class TraitError(Exception):
     """Fails one trait while the others finish. The message becomes its STATUS."""
+
+
+class SettingError(InputError):
+    """An option's value is wrong whatever the data, which on the command line is wrong usage."""

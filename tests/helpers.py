@@ -3,10 +3,18 @@
 import numpy as np
 from bed_reader import open_bed, to_bed
 
-from gwastool.core.covariance.kinship import decompose, kinship
+from gwastool.core.covariance.choice import covariance_of
 from gwastool.core.genotypes.bed_code import pack
-from gwastool.core.genotypes.interface import Panel
+from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.core.mixed.fit import Fit
+from gwastool.io.cohort import join_cohort
+from gwastool.io.genotypes.formats import read_genotypes
+from gwastool.methods.design import Design
+from gwastool.methods.genome import Genome
+from gwastool.methods.relatedness import Relatedness
+from gwastool.methods.trait import Trait
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.settings.methods import Model
 
 
 def random_copies(seed, m, n, missing=0.0, inbred=False):
@@ -28,11 +36,11 @@ def panel_of(copies, samples=None):
     dense = copies[:, samples]
     dense = np.nan_to_num(dense - np.nanmean(dense, axis=1, keepdims=True))
     rows = np.flatnonzero(dense.any(axis=1))
-    return Panel.of(pack(codes), rows, samples), dense[rows]
+    return store_of_calls(pack(codes), copies.shape[1]).panel(rows, samples), dense[rows]
 
 
 def null_fit(panel, trait, covariates=(), ratio=None):
-    spectrum = decompose(kinship(panel))
+    spectrum = covariance_of(panel)
     fixed = spectrum.embed(np.vstack([np.ones(panel.n), *covariates]))
     if ratio is None:
         return Fit.by_reml(spectrum, fixed, spectrum.embed(trait))
@@ -75,3 +83,21 @@ def write_traits(path, ids=None, **columns):
     ]
     path.write_text("".join("\t".join(line) + "\n" for line in lines))
     return path
+
+
+def load_cohort(**options):
+    genotypes = read_genotypes(GenotypeSource.from_options(options))
+    return join_cohort(
+        genotypes, *(kind.from_options(options) for kind in (TraitSource, TableOptions, Filters))
+    )
+
+
+def trait_on(copies, values):
+    present = np.flatnonzero(~np.isnan(values))
+    panel, _ = panel_of(copies, present)
+    places = np.zeros(panel.m, np.int64), panel.rows * 1000
+    genome = Genome(panel, *places)
+    return Trait(
+        Design(Relatedness(genome, Model()), genome, np.empty((0, panel.n)), []),
+        values[present],
+    )

@@ -37,7 +37,7 @@ def lines_of(rows, separator="\t"):
 
 def unpacked(genotypes):
     """(m, n) copies of A1, with NaN for a missing call."""
-    bits = np.unpackbits(genotypes.packed, axis=1, bitorder="little")
+    bits = np.unpackbits(genotypes.store.packed, axis=1, bitorder="little")
     codes = (bits[:, ::2] + 2 * bits[:, 1::2])[:, : len(genotypes.samples)]
     return np.array([2, np.nan, 1, 0])[codes]
 

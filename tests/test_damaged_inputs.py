@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import load_cohort
 from numpy.testing import assert_allclose, assert_array_equal
 from panels import Panel, lines_of, unpacked
 
 from gwastool.errors import InputError
-from gwastool.io.cohort import load_cohort
-from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 
 ROUNDS = int(os.environ.get("GWASTOOL_MUTATIONS", 80))
 PANEL = Panel.random(14, 12)
@@ -30,7 +29,6 @@ ROWS = {
     "keep": [[name, name] for name in PANEL.ids[::2]],
     "extract": [[site[1]] for site in PANEL.sites[::2]],
 }
-SEVERAL = ("pheno", "covar", "keep", "extract")
 JUNK = [b"", b"NA", b"1e999", b"\xc3\xa9", *(bytes([byte]) for byte in b'\t \n\r,;"#\0\xff-./7')]
 
 
@@ -42,13 +40,10 @@ def load(tmp_path):
 
     def with_file(kind, data):
         Path(f"{prefix}.{kind}").write_bytes(data)
-        path = f"{prefix}.{kind}"
-        options = {"pheno": (str(tmp_path / "traits"),), kind: (path,) if kind in SEVERAL else path}
+        options = {"pheno": str(tmp_path / "traits"), kind: f"{prefix}.{kind}"}
         options["bfile"] = None if kind in ("vcf", "hapmap") else prefix
         try:
-            return load_cohort(
-                *(part.from_options(options) for part in (GenotypeSource, TraitSource, TableOptions, Filters))
-            )
+            return load_cohort(**options)
         except InputError as error:
             assert str(error).count("\n") <= 1
             return None
@@ -70,7 +65,7 @@ def test_scrambled_bytes_never_crash(load, tmp_path, kind):
     assert load(kind, clean)
     for seed in range(ROUNDS):
         if cohort := load(kind, scrambled(clean, random.Random(seed))):
-            assert len(cohort.genotypes.packed) == len(cohort.genotypes.variants)
+            assert len(cohort.genotypes.store.packed) == len(cohort.genotypes.variants)
             assert not np.isinf(cohort.traits).any()
             assert np.isfinite(cohort.covariates).all()
 

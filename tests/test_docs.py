@@ -2,10 +2,13 @@
 
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
 from conftest import COMMAND, DEMO, ROOT, gwastool, table
+
+from gwastool import schema
 
 
 def test_tutorial(tmp_path):
@@ -30,6 +33,14 @@ def test_links():
             assert linked.exists(), f"{page.name}: {target}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
-                    f"{page.name}: {anchor}"
-                )
+                assert anchor in [
+                    heading.lower().replace(",", "").replace(" ", "-") for heading in headings
+                ], f"{page.name}: {anchor}"
+
+
+def test_the_manual_has_every_declared_column():
+    page = (ROOT / "docs/outputs.md").read_text()
+    assert runpy.run_path(ROOT / "docs/columns.py")["filled"](page) == page, "run: python docs/columns.py"
+    words = set(re.findall(r"\w+", " ".join(path.read_text() for path in ROOT.glob("docs/*.md"))))
+    tables = [table for table in vars(schema).values() if isinstance(table, schema.Table)]
+    assert len(tables) > 15 and {name for table in tables for name in table.names} <= words

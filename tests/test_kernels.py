@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 from gwastool.core import parallel, ranking
-from gwastool.core.covariance.kinship import decompose, kinship
-from gwastool.core.genotypes.packed.products import squared_products
+from gwastool.core.covariance.choice import covariance_of
+from gwastool.core.covariance.kinship import kinship
 from gwastool.core.regression import screens
 from gwastool.core.regression.em_blasso import em_blasso
 from gwastool.core.regression.least_squares import lod_scores
@@ -43,8 +43,9 @@ def test_kinship_and_its_spectrum(case):
     panel, dense, *_ = case
     expected = dense_kinship(dense)
     np.testing.assert_allclose(kinship(panel), expected, atol=1e-5)
-    spectrum = decompose(kinship(panel))
-    np.testing.assert_allclose(spectrum.vectors.T * spectrum.values @ spectrum.vectors, expected, atol=1e-5)
+    covariance = covariance_of(panel)
+    values, vectors = covariance.leading(panel.n)[0], covariance.components(panel.n)
+    np.testing.assert_allclose(vectors.T * values @ vectors, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("count", [1, 32, 70])
@@ -52,7 +53,7 @@ def test_products_are_within_their_stated_error(case, count):
     panel, dense, _, random = case
     vectors = random.standard_t(2, (count, panel.n)) * random.lognormal(0, 3, (count, 1))
     weights = 1 / np.square(vectors).sum(axis=1)
-    sums, peaks = squared_products(panel, vectors, weights, weights)
+    sums, peaks = panel.squared_products(vectors, weights, weights)
     exact, typical = np.square(dense @ vectors.T) * weights, np.sqrt(panel.sum_squares / panel.n)
     assert (np.abs(np.sqrt(sums) - np.sqrt(exact.sum(axis=1))) < 0.006 * typical).all()
     assert (np.abs(np.sqrt(peaks) - np.sqrt(exact.max(axis=1))) < 0.006 * typical).all()
@@ -72,7 +73,9 @@ def test_mutual_information_matches_scikit_learn(case):
     panel, _, copies, random = case
     trait = random.normal(size=panel.n).round(1)
     bins = ((stats.rankdata(trait) - 0.5) * 8 // panel.n).astype(int)
-    for found, row in zip(screens.mutual_information(panel, trait)[:60], copies, strict=False):
+    for found, row in zip(
+        panel.mutual_information(ranking.equal_count_bins(trait, 8))[:60], copies, strict=False
+    ):
         present = np.unique(row[~np.isnan(row)])
         distances = np.abs(present - np.nanmean(row))
         options = [

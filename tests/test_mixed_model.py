@@ -136,7 +136,7 @@ def plain_lars(columns, residual, steps):
 
 
 def assert_plain_lars(panel, dense, fit, steps):
-    columns = fit.unit_whiten(dense @ fit.covariance.vectors.T)
+    columns = fit.unit_whiten(fit.covariance.embed(dense))
     assert lars(panel, fit, steps).snps.tolist() == plain_lars(columns, fit.residual, steps)
 
 

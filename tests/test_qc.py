@@ -1,7 +1,4 @@
 import gzip
-import json
-import os
-import shutil
 import subprocess
 import sys
 from fractions import Fraction
@@ -15,9 +12,8 @@ from conftest import COMMAND, gwastool, table
 from numpy.testing import assert_allclose, assert_array_equal
 from panels import Panel, lines_of, needs_plink2, plink2
 
-from gwastool.core.genotypes.packed import ld
-from gwastool.core.genotypes.packed import store as packed
-from gwastool.core.genotypes.packed.quality import hardy_weinberg, subset
+from gwastool.core.genotypes.interface import Pruning
+from gwastool.core.genotypes.packed.quality import hardy_weinberg
 from gwastool.errors import InputError
 from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.selection import select
@@ -116,11 +112,11 @@ def test_pruning_follows_positions_and_leaves_no_correlated_pair(tmp_path):
     panel, rng = Panel.random(70, 120), np.random.default_rng(1)
     for snp in range(1, 120):
         panel.copies[snp] = np.where(rng.random(70) < 0.8, panel.copies[snp - 1], panel.copies[snp])
-    whole = packed.Panel.of(loaded(panel, tmp_path).packed, np.arange(120), np.arange(70))
+    whole = loaded(panel, tmp_path).store.panel(np.arange(120), np.arange(70))
     chromosomes, positions, shuffle = np.arange(120) // 60, np.arange(120) * 1000, rng.permutation(120)
-    kept = ld.prune(whole, chromosomes, positions, 9, 1, 0.3, kb=True)
-    assert_array_equal(ld.prune(whole, chromosomes, positions, 10, 1, 0.3), kept)
-    shuffled = ld.prune(whole.take(shuffle), chromosomes[shuffle], positions[shuffle], 10, 1, 0.3)
+    kept = whole.prune(chromosomes, positions, Pruning(9, True, 1, 0.3))
+    assert_array_equal(whole.prune(chromosomes, positions, Pruning(10, False, 1, 0.3)), kept)
+    shuffled = whole.take(shuffle).prune(chromosomes[shuffle], positions[shuffle], Pruning(10, False, 1, 0.3))
     assert_array_equal(shuffled, kept[shuffle])
 
     def conflict(first, second):
@@ -155,7 +151,7 @@ def test_subset_of_samples(tmp_path, seed):
     rows = np.arange(1, 40, 2)
     expected = Panel(panel.copies[rows][:, samples], panel.sites[:20], panel.ids[: len(samples)])
     expected.write_plink(tmp_path / "expected")
-    found = subset(loaded(panel, tmp_path).packed, rows, samples)
+    found = loaded(panel, tmp_path).store.bed_rows(rows, samples)
     assert found.tobytes() == (tmp_path / "expected.bed").read_bytes()[3:]
 
 
@@ -172,7 +168,7 @@ def test_filtered_panel_counts_each_exclusion(tmp_path):
         [nan] * 3 + [0, 2, 0] * 3,
         [nan] * 2 + [0, 2] * 5,  # exactly at --geno
     ]
-    arguments = loaded(panel, tmp_path).packed, np.arange(8), np.arange(10)
+    arguments = loaded(panel, tmp_path).store, np.arange(8), np.arange(10)
     found, removed = filtered_panel(*arguments, Filters(geno=0.2, maf=0.1, max_het=0.5))
     assert (found.rows.tolist(), removed) == ([0, 7], {"geno": 2, "maf": 2, "max-het": 2})
     found, removed = filtered_panel(*arguments, Filters())
@@ -250,20 +246,16 @@ def test_bed_vcf_and_hapmap_give_the_same_calls(tmp_path, monkeypatch):
 
 
 def test_pandas_plink_opens_the_fileset(tmp_path):
-    """pandas-plink needs numpy 1, so it lives in an environment of its own."""
-    python = shutil.which(os.environ.get("GWASTOOL_PANDAS_PLINK", ""))
-    if not python:
-        pytest.skip("GWASTOOL_PANDAS_PLINK does not name a Python that has pandas-plink")
+    pandas_plink = pytest.importorskip("pandas_plink")
     panel = Panel.random()
     (tmp_path / "in.vcf").write_text(lines_of(panel.vcf_rows()))
     gwastool("qc", "--vcf", tmp_path / "in.vcf", "--out", tmp_path / "out")
-    script = (
-        "import json, pandas_plink; calls = pandas_plink.read_plink1_bin('out.bed', ref='a0', verbose=False);"
-        "print(json.dumps([part.values.tolist() for part in (calls.T, calls.iid, calls.snp)]))"
+    calls = pandas_plink.read_plink1_bin(tmp_path / "out.bed", ref="a0", verbose=False)
+    assert_array_equal(calls.T, panel.copies)
+    assert (calls.iid.values.tolist(), calls.snp.values.tolist()) == (
+        panel.ids,
+        [site[1] for site in panel.sites],
     )
-    copies, ids, snps = json.loads(subprocess.check_output([python, "-c", script], cwd=tmp_path))
-    assert_array_equal(copies, panel.copies)
-    assert (ids, snps) == (panel.ids, [site[1] for site in panel.sites])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="peak memory is counted as on Linux")

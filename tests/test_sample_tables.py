@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import load_cohort
 from numpy.testing import assert_allclose, assert_array_equal
 from panels import Panel, lines_of, log_messages, needs_plink2, plink2
 
 from gwastool.errors import InputError
-from gwastool.io.cohort import load_cohort
 from gwastool.io.text import read_table
-from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 
 N = 12
 IDS = [f"s{sample:02}" for sample in range(N)]
@@ -41,12 +40,8 @@ def load(panel, tmp_path, messages):
             if isinstance(content, str | bytes):
                 options[name] = tmp_path / name
                 options[name].write_bytes(content.encode() if isinstance(content, str) else content)
-            path = options[name] and str(options[name])
-            options[name] = path if name == "kinship" else (path,) if path else ()
-        source = GenotypeSource(bfile=panel.write_plink(tmp_path / "panel"))
-        return load_cohort(
-            source, *(kind.from_options(options) for kind in (TraitSource, TableOptions, Filters))
-        )
+            options[name] = options[name] and str(options[name])
+        return load_cohort(bfile=panel.write_plink(tmp_path / "panel"), **options)
 
     return load_files
 
@@ -438,11 +433,9 @@ def test_headed_table(tmp_path):
 
 
 def load_real(folder, genotypes, duplicates="error", **files):
-    source = GenotypeSource(**{key: str(folder / name) for key, name in genotypes.items()})
-    paths = {
-        key: str(folder / name) if key == "kinship" else (str(folder / name),) for key, name in files.items()
-    }
-    return load_cohort(source, TraitSource(**paths), TableOptions(duplicates=duplicates), Filters())
+    return load_cohort(
+        duplicates=duplicates, **{key: str(folder / name) for key, name in (genotypes | files).items()}
+    )
 
 
 def cells_by_id(path, separator=None, column=0):

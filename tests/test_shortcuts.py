@@ -5,29 +5,14 @@ import functools
 import numpy as np
 import pytest
 from conftest import DEMO, table
-from helpers import panel_of, random_copies, read_copies
+from helpers import random_copies, read_copies, trait_on
 
-from gwastool.core.covariance import kinship
+from gwastool.core.covariance import spectral
 from gwastool.core.regression import scad
 from gwastool.methods import calling, mblasso
-from gwastool.methods.design import Design
-from gwastool.methods.genome import Genome
-from gwastool.methods.relatedness import Relatedness
-from gwastool.methods.trait import Trait
-from gwastool.settings.inputs import Analysis
+from gwastool.settings.methods import Mblasso
 
 NO_CANDIDATES = np.empty(0, np.int64)
-
-
-def trait_on(copies, values):
-    present = np.flatnonzero(~np.isnan(values))
-    panel, _ = panel_of(copies, present)
-    places = np.zeros(panel.m, np.int64), panel.rows * 1000
-    genome = Genome(panel, *places)
-    return Trait(
-        Design(Relatedness(genome, Analysis()), genome, Analysis(), np.empty((0, panel.n)), []),
-        values[present],
-    )
 
 
 @pytest.mark.parametrize("name", ["demo", "sim10k"])
@@ -39,22 +24,26 @@ def test_stopping_scad_early_keeps_the_candidates(monkeypatch, request, name):
         prefix, pheno = folder / "sim10k", folder / "atwell.pheno.tsv"
     copies = read_copies(prefix)[0]
     traits = [trait_on(copies, column.cast(float).to_numpy()) for column in table(pheno)[:, 2:14]]
-    quick = [mblasso.mblasso(trait).snps.tolist() for trait in traits]
+    quick = [mblasso.mblasso(trait, Mblasso()).snps.tolist() for trait in traits]
     monkeypatch.setattr(
         mblasso, "cross_validated_scad", functools.partial(scad.cross_validated_scad, patience=100)
     )
-    assert quick == [mblasso.mblasso(trait).snps.tolist() for trait in traits]
+    assert quick == [mblasso.mblasso(trait, Mblasso()).snps.tolist() for trait in traits]
 
 
 @pytest.mark.parametrize(
     ("module", "name", "plain"),
-    [(calling, "_CALLS_A_REML", 10**6), (calling, "_SHORTLIST", 10**6), (kinship, "_MOST_IN_FLOAT64", 10**6)],
+    [
+        (calling, "_CALLS_A_REML", 10**6),
+        (calling, "_SHORTLIST", 10**6),
+        (spectral, "_MOST_IN_FLOAT64", 10**6),
+    ],
 )
 def test_many_qtns_get_the_same_calls(monkeypatch, module, name, plain):
     random, copies = np.random.default_rng(0), random_copies(0, 3000, 1100)
     values = copies[50::75].T @ random.choice([-1, 1], 40) + random.normal(0, 1.5, 1100)
-    quick = calling.call_qtns(trait_on(copies, values), NO_CANDIDATES).tests
+    quick = calling.call_qtns(trait_on(copies, values), NO_CANDIDATES, 0.05).tests
     monkeypatch.setattr(module, name, plain)
-    slow = calling.call_qtns(trait_on(copies, values), NO_CANDIDATES).tests
+    slow = calling.call_qtns(trait_on(copies, values), NO_CANDIDATES, 0.05).tests
     assert len(quick.snps) >= 40 and sorted(quick.snps) == sorted(slow.snps)
     np.testing.assert_allclose(np.sort(quick.minus_log10_p), np.sort(slow.minus_log10_p), rtol=1e-4)

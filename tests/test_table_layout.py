@@ -102,7 +102,7 @@ def test_numbers_added_to_a_table_change_no_result_or_stop_the_run(tmp_path, see
         case = ids[:5], families[:5], path.read_text()[:200]
         try:
             traits = traits_of(path, reader)
-            listed = reader.listed_samples(path, must_match=True)
+            listed = reader.listed_samples(str(path), must_match=True)
         except InputError:
             continue
         went_on += 1

@@ -1,240 +1,66 @@
-"""Analyses traits by `mblasso`, `tslrf` or `lmm`, and lays out the findings as table rows."""
+"""Analyses traits by `mblasso`, `tslrf` or `lmm`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-import numpy as np
 import polars as pl
 
+from gwastool import schema
 from gwastool.analysis import memory
+from gwastool.analysis.association_rows import TraitRows
 from gwastool.analysis.task import Rows
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
-from gwastool.io.genes import Genes
+from gwastool.io.genes import read_genes
 from gwastool.methods.association import associate
 from gwastool.methods.design import Design
-from gwastool.methods.effects import variance_explained
-from gwastool.methods.findings import Candidates, CredibleSet, Findings, Tests
+from gwastool.methods.findings import Findings
 from gwastool.methods.lmm import scan_genome
 from gwastool.methods.trait import Trait
-from gwastool.settings.inputs import Analysis
+from gwastool.settings.methods import Association
 
-_SNP = "CHR BP SNP A1 A2 A1_FREQ"
-_TEST = f"{_SNP} N BETA SE P LOG10P"
-_OWN_COLUMNS = {"mblasso": "LOD", "tslrf": "IMPORTANCE RANK", "lmm": ""}
-_CANDIDATE_COLUMNS = {"mblasso": "EFFECT LOD PVE FOUND_BY", "tslrf": "LARS_STEP IMPORTANCE RANK FOUND_BY"}
-_SCAN_ROWS = 200_000  # formatted at a time
 _SCAN_VALUES = 4_000_000  # SNPs times the traits scanned together
-_SMALLEST_P = 1e-300  # below this, R and awk read 0 or text
-
-
-def table_columns(method: str, scan: bool, genes: bool) -> dict[str, list[str]]:
-    tables = {
-        "qtn.tsv": f"{_TEST} PVE FOUND_BY CS_START CS_END CS_SIZE GENES CALL {_OWN_COLUMNS[method]}",
-        "candidates.tsv": method in _CANDIDATE_COLUMNS and f"{_SNP} PUBLISHED {_CANDIDATE_COLUMNS[method]}",
-        "traits.tsv": "STATUS N M H2 LAMBDA_GC THRESHOLD N_QTN N_PUBLISHED PVE AIC BIC "
-        "N_CALIBRATED SCALE FACTORS",
-        "credible.tsv": "CALL LEAD CHR BP SNP PROBABILITY R2",
-        "groups.tsv": "CALL SNP GENOTYPE COPIES N MEAN MIN Q1 MEDIAN Q3 MAX",
-        "genes.tsv": genes and "CALL LEAD CHR GENE START END STRAND DISTANCE",
-        "scan.tsv": scan and _TEST,
-        "ld.tsv": scan and "CALL CHR BP SNP R2",
-    }
-    order = ["scan.tsv", *tables] if method == "lmm" else list(tables)
-    return {name: ["TRAIT", *columns.split()] for name in order if isinstance(columns := tables[name], str)}
-
-
-def _quartiles(ascending: Floats) -> list[float]:
-    count = len(ascending)
-    found: list[float] = np.interp(np.arange(5) * (count - 1) / 4, np.arange(count), ascending).tolist()
-    return found
-
-
-class _TraitRows:
-    def __init__(self, variants: pl.DataFrame, trait: Trait, findings: Findings) -> None:
-        self._variants, self._trait, self._findings = variants, trait, findings
-        self._panel = trait.design.panel
-        calibrated = findings.reported is findings.calls.tests
-        # Along the genome, as users read them.
-        places = [
-            part[findings.reported.snps]
-            for part in (trait.design.genome.positions, trait.design.genome.chromosomes)
-        ]
-        order = np.lexsort([findings.reported.snps, *places])
-        self._calls = findings.reported.take(order)
-        self._sets: list[CredibleSet] = [findings.calls.credible_sets[at] for at in order if calibrated]
-        self._leads: list[dict[str, Any]] = self._snps(self._calls.snps).to_dicts()
-        spans = [trait.design.genome.positions[one.members.snps] for one in self._sets]
-        self._intervals = [(int(span.min()), int(span.max())) for span in spans]
-
-    def _snps(self, snps: Ints, **columns: Any) -> pl.DataFrame:
-        named = self._variants[self._panel.rows[snps]].get_columns()
-        columns["A1_FREQ"] = self._panel.frequency(snps)
-        return pl.DataFrame([*named, *(pl.Series(name, values) for name, values in columns.items())])
-
-    def _tests(self, tests: Tests, **columns: Any) -> pl.DataFrame:
-        return self._snps(
-            tests.snps,
-            N=np.full(len(tests.snps), self._panel.n),
-            BETA=tests.effects,
-            SE=tests.errors,
-            P=np.maximum(10.0**-tests.minus_log10_p, _SMALLEST_P),
-            LOG10P=tests.minus_log10_p,
-            **columns,
-        )
-
-    def _from_candidates(self, own_columns: Sequence[str]) -> dict[str, list[Any]]:
-        """What the method said of each call. One that it did not pick came from the genome scan."""
-        candidates = self._findings.candidates
-        if candidates is None:
-            return {"FOUND_BY": ["scan"] * len(self._leads)}
-        places = np.searchsorted(candidates.snps, self._calls.snps).tolist()
-        picked = np.isin(self._calls.snps, candidates.snps).tolist()
-        found = [place if known else None for place, known in zip(places, picked, strict=True)]
-        columns: dict[str, list[Any]] = {
-            name: [None if at is None else candidates.columns[name][at].item() for at in found]
-            for name in own_columns
-        }
-        return columns | {"FOUND_BY": ["scan" if at is None else candidates.found_by[at] for at in found]}
-
-    def qtn(self, own_columns: Sequence[str], genes: list[list[Any]]) -> pl.DataFrame:
-        calls, absent = self._calls, [None] * len(self._leads)
-        return self._tests(
-            calls,
-            PVE=variance_explained(self._trait, calls.snps, calls.effects),
-            CS_START=[start for start, _ in self._intervals] or absent,
-            CS_END=[end for _, end in self._intervals] or absent,
-            CS_SIZE=[len(one.probabilities) for one in self._sets] or absent,
-            GENES=[",".join(dict.fromkeys(gene.name for gene in near)) or None for near in genes] or absent,
-            CALL=np.arange(len(absent)) + 1,
-            **self._from_candidates(own_columns),
-        )
-
-    def candidates(self, candidates: Candidates) -> pl.DataFrame:
-        published = np.isin(candidates.snps, candidates.published.snps).astype(np.int8)
-        return self._snps(
-            candidates.snps, PUBLISHED=published, FOUND_BY=candidates.found_by, **candidates.columns
-        )
-
-    def summary(self) -> pl.DataFrame:
-        found = self._findings
-        row = {
-            "STATUS": "ok",
-            "N": self._panel.n,
-            "M": self._panel.m,
-            "H2": found.heritability,
-            "LAMBDA_GC": found.inflation,
-            "THRESHOLD": max(found.calls.threshold, _SMALLEST_P),
-            "N_QTN": len(self._leads),
-            "N_PUBLISHED": len(found.candidates.published.snps) if found.candidates else None,
-            "PVE": found.fit.explained,
-            "AIC": found.fit.aic,
-            "BIC": found.fit.bic,
-            "N_CALIBRATED": len(found.calls.tests.snps),
-            "SCALE": self._trait.scale,
-            "FACTORS": ",".join(self._trait.factors) or None,
-        }
-        return pl.DataFrame([row])
-
-    def credible(self) -> Iterator[pl.DataFrame]:
-        if self._sets:
-            calls = np.repeat(np.arange(len(self._sets)), [len(one.probabilities) for one in self._sets])
-            yield self._snps(
-                np.concatenate([one.members.snps for one in self._sets]),
-                CALL=calls + 1,
-                LEAD=[self._leads[call]["SNP"] for call in calls],
-                PROBABILITY=np.concatenate([one.probabilities for one in self._sets]),
-                R2=np.concatenate([one.members.r2 for one in self._sets]),
-            )
-
-    def groups(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        order, ploidy = np.argsort(self._trait.values), self._panel.store.ploidy
-        values, rows = self._trait.values[order], []
-        for call, (lead, copies) in enumerate(
-            zip(self._leads, np.rint(self._panel.copies(self._calls.snps)[:, order]), strict=True)
-        ):
-            for count in range(ploidy + 1):
-                if len(group := values[copies == count]):
-                    genotype = "/".join([lead["A1"]] * count + [lead["A2"]] * (ploidy - count))
-                    rows.append(
-                        [
-                            call + 1,
-                            lead["SNP"],
-                            genotype,
-                            count,
-                            len(group),
-                            float(group.mean()),
-                            *_quartiles(group),
-                        ]
-                    )
-        if rows:
-            yield pl.DataFrame(rows, list(columns), orient="row")
-
-    def near_genes(self, genes: Genes, window: int) -> list[list[Any]]:
-        intervals = self._intervals or [(lead["BP"], lead["BP"]) for lead in self._leads]
-        pairs = zip(self._leads, intervals, strict=True)
-        return [genes.near(lead["CHR"], lead["BP"], start, end, window) for lead, (start, end) in pairs]
-
-    def genes(self, genes: list[list[Any]], columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        rows = [
-            [call + 1, self._leads[call]["SNP"], self._leads[call]["CHR"], *gene]
-            for call, near in enumerate(genes)
-            for gene in near
-        ]
-        if rows:
-            yield pl.DataFrame(rows, list(columns), orient="row", infer_schema_length=None)
-
-    def scan(self, scan: Tests) -> Iterator[pl.DataFrame]:
-        for block in parallel.blocks(self._panel.m, _SCAN_ROWS):
-            yield self._tests(scan.take(scan.snps[block]))
-
-    def linkage(self) -> Iterator[pl.DataFrame]:
-        for call, snp in enumerate(self._calls.snps.tolist()):
-            window = self._trait.design.genome.window(snp)
-            yield self._snps(window.snps, CALL=np.full(len(window.snps), call + 1), R2=window.r2)
 
 
 class AssociationTask:
-    def __init__(
-        self, method: str, settings: Analysis, variants: pl.DataFrame, genes: Genes | None, gene_window: int
-    ) -> None:
-        self._method, self._settings, self._genes, self._gene_window = method, settings, genes, gene_window
+    def __init__(self, settings: Association, variants: pl.DataFrame) -> None:
+        self._settings = settings
         self._variants = variants.select("CHR", "BP", "SNP", "A1", "A2").rechunk()
-        self.tables = table_columns(method, settings.scan, genes is not None)
-        self.batch_size = min(max(_SCAN_VALUES // len(variants), 1), 16) if settings.scan else 1
+        self._genes = read_genes(Path(settings.genes), variants["CHR"].unique()) if settings.genes else None
+        self.tables = schema.association_tables(settings)
+        self.batch_size = min(max(_SCAN_VALUES // len(variants), 1), 16) if settings.scanning else 1
+        self.tests_ranks = settings.calling.test == "scores"
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
-        scans = dict(zip(traits, scan_genome(traits), strict=True)) if self._settings.scan else {}
-        return lambda trait: self._rows(trait, associate(self._method, trait, scans.get(trait)))
+        scanning = self._settings.scanning
+        scans = dict(zip(traits, scan_genome(traits, scanning), strict=True)) if scanning else {}
+        return lambda trait: self._rows(trait, associate(self._settings, trait, scans.get(trait)))
 
     def _rows(self, trait: Trait, findings: Findings) -> Rows:
         if findings.calls.at_limit:
             trait.notes.append("calling stopped at its limit of one call for every five samples")
-        rows = _TraitRows(self._variants, trait, findings)
-        near = rows.near_genes(self._genes, self._gene_window) if self._genes else []
+        rows = TraitRows(self._variants, trait, findings)
+        near = rows.near_genes(self._genes, self._settings.gene_window) if self._genes else []
         return {
-            "qtn.tsv": [rows.qtn(_OWN_COLUMNS[self._method].split(), near)]
-            if len(findings.reported.snps)
-            else [],
-            "candidates.tsv": [rows.candidates(findings.candidates)] if findings.candidates else [],
-            "traits.tsv": [rows.summary()],
-            "credible.tsv": rows.credible(),
-            "groups.tsv": rows.groups(self.tables["groups.tsv"][1:]),
-            "genes.tsv": rows.genes(near, self.tables.get("genes.tsv", [])[1:]),
-            "scan.tsv": rows.scan(findings.scan) if findings.scan else [],
-            "ld.tsv": rows.linkage(),
+            schema.QTN.name: [rows.qtn(near)] if len(findings.reported.snps) else [],
+            schema.CANDIDATES.name: [rows.candidates(findings.candidates)] if findings.candidates else [],
+            schema.TRAITS.name: [rows.summary()],
+            schema.CREDIBLE.name: list(rows.credible()),
+            schema.GROUPS.name: list(rows.groups()),
+            schema.GENES.name: list(rows.genes(near)),
+            schema.SCAN.name: rows.scan(findings.scan) if findings.scan else [],
+            schema.LD.name: list(rows.linkage()) if findings.scan else [],
         }
 
     def failure(self, cause: str, samples: int) -> Rows:
-        row = dict.fromkeys(self.tables["traits.tsv"][1:]) | {"STATUS": cause, "N": samples}
-        return {"traits.tsv": [pl.DataFrame([row])]}
+        row = dict.fromkeys(schema.TRAITS.names[1:]) | {"STATUS": cause, "N": samples}
+        return {schema.TRAITS.name: [pl.DataFrame([row])]}
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
-        settings = self._settings
-        scans = 72 * self.batch_size * settings.scan
-        size = snps * (32 + scans) + 8 * samples * (6000 + 4 * samples * settings.loco)
-        if self._method == "mblasso":  # one thread finds the threshold meanwhile
-            size += memory.mblasso_bytes(settings, samples, snps, max(parallel.threads() - 1, 1))
-        elif self._method == "tslrf":
-            size += memory.forest_bytes(settings, samples, snps, settings.select)
-        return size
+        scanning = self._settings.scanning
+        size = 32 * snps + 48_000 * samples
+        if scanning:
+            size += 72 * self.batch_size * snps + 32 * samples**2 * scanning.loco
+        # One thread finds the threshold meanwhile.
+        return size + memory.method_bytes(
+            self._settings.method, samples, snps, max(parallel.threads() - 1, 1)
+        )

@@ -3,30 +3,27 @@
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.analysis import memory
 from gwastool.analysis.task import Rows
 from gwastool.core import parallel
 from gwastool.methods.crossval import Fold, cross_validate, make_folds
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.trait import Trait
-from gwastool.settings.inputs import Analysis
-
-TABLES = {
-    "crossval.tsv": ["TRAIT", "METHOD", "MAE", "MAPE", "R", "N", "STATUS"],
-    "predictions.tsv": ["TRAIT", "METHOD", "FID", "IID", "FOLD", "OBSERVED", "PREDICTED"],
-}
+from gwastool.settings.methods import Prediction
 
 
 class CrossvalTask:
-    tables = TABLES
     batch_size = 1
+    tests_ranks = False
 
-    def __init__(self, methods: Sequence[str], samples: pl.DataFrame, settings: Analysis) -> None:
-        self._settings = settings
-        self._methods, self._samples = methods, samples.select("FID", "IID")
+    def __init__(self, settings: Prediction, samples: pl.DataFrame) -> None:
+        self.tables = [schema.CROSSVAL, schema.PREDICTIONS]
+        self._settings, self._methods, self._samples = settings, settings.method, samples.select("FID", "IID")
         self._folds: weakref.WeakKeyDictionary[Design, list[Fold]] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()
 
@@ -39,7 +36,7 @@ class CrossvalTask:
     def _rows(self, trait: Trait) -> Rows:
         design, summaries, predictions = trait.design, [], []
         for method in self._methods:
-            found = cross_validate(method, self._folds[design], trait.values)
+            found = cross_validate(method, self._folds[design], trait, self._settings)
             summaries.append([method, found.mae, found.mape, found.r, design.panel.n, "ok"])
             predictions.append(
                 self._samples[design.panel.samples].with_columns(
@@ -49,23 +46,23 @@ class CrossvalTask:
                     PREDICTED=found.predictions,
                 )
             )
-        return {"crossval.tsv": [self._summary(summaries)], "predictions.tsv": predictions}
+        return {schema.CROSSVAL.name: [self._summary(summaries)], schema.PREDICTIONS.name: predictions}
 
     def _summary(self, rows: Sequence[Sequence[object]]) -> pl.DataFrame:
-        return pl.DataFrame(rows, TABLES["crossval.tsv"][1:], orient="row")
+        return pl.DataFrame(rows, schema.CROSSVAL.names[1:], orient="row")
 
     def failure(self, cause: str, samples: int) -> Rows:
         rows = [[method, None, None, None, samples, cause] for method in self._methods]
-        return {"crossval.tsv": [self._summary(rows)]}
+        return {schema.CROSSVAL.name: [self._summary(rows)]}
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
-        settings, folds_at_once = self._settings, min(parallel.threads(), FOLDS)
+        forest, folds_at_once = self._settings.tslrf, min(parallel.threads(), FOLDS)
+        dense = replace(forest, select="none")
+        methods = {"mblasso": self._settings.mblasso, "tslrf": forest, "tsrf": dense, "rf": dense}
+        threads = -(-parallel.threads() // FOLDS)
         a_fold = {
-            "mblasso": memory.mblasso_bytes(settings, samples, snps, -(-parallel.threads() // FOLDS)),
-            "tslrf": memory.forest_bytes(settings, samples, snps, "lars"),
-            "tsrf": memory.forest_bytes(settings, samples, snps, "stepwise"),
-            "rf": memory.forest_bytes(settings, samples, snps, "none"),
-            "ann": 12 * samples * snps,
+            name: memory.method_bytes(method, samples, snps, threads) for name, method in methods.items()
         }
+        a_fold["ann"] = 12 * samples * snps
         largest = max(a_fold.get(method, 0) for method in self._methods)
         return FOLDS * (80 * snps + 8 * samples**2) + folds_at_once * largest

@@ -9,7 +9,7 @@ from gwastool import allocation
 from gwastool.core import parallel
 from gwastool.core.covariance.choice import MOST_SAMPLES, covariance_bytes
 from gwastool.errors import InputError
-from gwastool.settings.inputs import Analysis
+from gwastool.settings.methods import Mblasso, Method, Tslrf
 
 _PROGRAM_BYTES = 200_000_000
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -52,7 +52,7 @@ def design_bytes(samples: int, snps: int) -> int:
     return covariance_bytes(samples) + 80 * snps
 
 
-def mblasso_bytes(settings: Analysis, samples: int, snps: int, threads: int) -> int:
+def _mblasso_bytes(settings: Mblasso, samples: int, snps: int, threads: int) -> int:
     """With this many threads for its screens. SCAD holds the screened SNPs' correlations in every fold."""
     if settings.screen == "none":
         return 32 * samples * snps
@@ -60,10 +60,16 @@ def mblasso_bytes(settings: Analysis, samples: int, snps: int, threads: int) -> 
     return min(threads, 2 if settings.screen == "both" else 1) * screened * (68 * screened + 24 * samples)
 
 
-def forest_bytes(settings: Analysis, samples: int, snps: int, select: str) -> int:
+def _forest_bytes(settings: Tslrf, samples: int, snps: int) -> int:
     """The SNPs that reach the forest, and sums over them and the samples for every 25 trees."""
-    grown_on = min(settings.screen_size or 300, samples, snps) if select == "lars" else snps
+    grown_on = min(settings.screen_size or 300, samples, snps) if settings.select == "lars" else snps
     return 16 * (samples * grown_on + settings.trees // 25 * (samples + grown_on))
+
+
+def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
+    if isinstance(method, Mblasso):
+        return _mblasso_bytes(method, samples, snps, threads)
+    return _forest_bytes(method, samples, snps) if isinstance(method, Tslrf) else 0
 
 
 def traits_that_fit(samples: int, snps: int, held: int, each: int) -> tuple[int, int]:

@@ -1,32 +1,33 @@
-"""The inputs of a run, loaded, and the function that every thread or Dask worker applies to traits."""
+"""A cohort, and the function that every thread or Dask worker applies to its traits."""
 
-import io
+import logging
 import textwrap
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gwastool.analysis.association import AssociationTask
+from gwastool.analysis import memory
 from gwastool.analysis.task import Rows, Task
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.errors import TraitError
+from gwastool.errors import InputError, TraitError
 from gwastool.io.chromosomes import chromosome_ranks
-from gwastool.io.cohort import input_files, load_cohort
-from gwastool.io.genes import read_genes
-from gwastool.io.results import write_table
+from gwastool.io.cohort import Cohort
 from gwastool.methods.design import Design
 from gwastool.methods.factors import better_as_factors, with_factors
 from gwastool.methods.filters import filtered_panel
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait, rank_transformed
-from gwastool.settings.inputs import Analysis, Filters, GenotypeSource, Invocation, TableOptions, TraitSource
+from gwastool.schema import Table
+from gwastool.settings.inputs import Filters
+from gwastool.settings.methods import Model
+
+log = logging.getLogger("gwastool")
 
 LEAST_SAMPLES = 30
 
@@ -34,25 +35,18 @@ LEAST_SAMPLES = 30
 @dataclass
 class Outcome:
     index: int  # of the trait
+    name: str
     status: str
-    text: dict[str, Iterable[bytes]]  # rows of each table; formatted as they are read, since a scan is large
+    rows: Rows
     final: bool = True  # false for a failure that may have been the machine's, which is worth another try
     notes: list[str] = field(default_factory=list)  # for the screen
     details: list[str] = field(default_factory=list)  # for the log
 
-
-def _sources(invocation: Invocation) -> tuple[GenotypeSource, TraitSource, Filters]:
-    options = invocation.options
-    return (
-        GenotypeSource.from_options(options),
-        TraitSource.from_options(options),
-        Filters.from_options(options),
-    )
-
-
-def study_inputs(invocation: Invocation) -> list[Path]:
-    genes = invocation.options.get("genes")
-    return [*input_files(*_sources(invocation)), *([Path(genes)] if genes else [])]
+    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+        """The trait's rows of a table, with its columns in order."""
+        name, columns = pl.Series("TRAIT", [self.name]), table.names[1:]
+        for frame in self.rows.get(table.name, []):
+            yield pl.DataFrame([name.new_from_index(0, len(frame)), *map(frame.get_column, columns)])
 
 
 class _SampleSet:
@@ -80,7 +74,7 @@ class _SampleSet:
             raise TraitError(f"no SNP to test passes the filters (removed: {causes})")
         given = cohort.kinship
         return Relatedness(
-            whole, study.settings, None if given is None else lambda: given[np.ix_(present, present)]
+            whole, study.model, None if given is None else lambda: given[np.ix_(present, present)]
         ), tested
 
     def trait(self, values: Floats) -> Trait:
@@ -91,7 +85,6 @@ class _SampleSet:
         if factors not in self._designs:
             design = Design(
                 *self._shared,
-                self._study.settings,
                 *with_factors(covariates, cohort.covariate_names, factors),
             )
             design.notes += [
@@ -99,35 +92,14 @@ class _SampleSet:
                 for name in names
             ]
             self._designs.setdefault(factors, design)
-        return Trait(self._designs[factors], values, names)
+        return Trait(self._designs[factors], values, self._study.task.tests_ranks, names)
 
 
 class Study:
-    def __init__(self, invocation: Invocation) -> None:
-        options = invocation.options
-        genotypes, self._trait_source, self.filters = _sources(invocation)
-        self.settings = Analysis.from_options(options)
-        self.cohort = load_cohort(
-            genotypes,
-            self._trait_source,
-            TableOptions.from_options(options),
-            self.filters,
-            invocation.command != "crossval",
-        )
-        variants = self.cohort.genotypes.variants
+    def __init__(self, cohort: Cohort, filters: Filters, model: Model, task: Task) -> None:
+        self.cohort, self.filters, self.model, self.task = cohort, filters, model, task
+        variants = cohort.genotypes.variants
         self.chromosomes, self.positions = chromosome_ranks(variants), variants["BP"].to_numpy()
-        self.task: Task
-        if invocation.command == "crossval":
-            from gwastool.analysis.crossval import CrossvalTask
-
-            self.task = CrossvalTask(options["method"], self.cohort.genotypes.samples, self.settings)
-        else:
-            genes = options["genes"] and read_genes(
-                Path(options["genes"]), variants["CHR"].unique().to_list()
-            )
-            self.task = AssociationTask(
-                invocation.command, self.settings, variants, genes, options["gene_window"]
-            )
         self._latest: _SampleSet | None = None
         self._lock = threading.Lock()
 
@@ -146,7 +118,7 @@ class Study:
             raise TraitError(f"too few samples: {len(values)} have a value, and {LEAST_SAMPLES} are needed")
         if values.min() == values.max():
             raise TraitError("the trait is constant")
-        return rank_transformed(values) if self._trait_source.transform == "rank" else values
+        return rank_transformed(values) if self.cohort.to_rank else values
 
     def obvious_fault(self, index: int) -> str | None:
         """What is wrong with a trait that needs no genotypes to see."""
@@ -171,25 +143,41 @@ class Study:
                 self._latest = _SampleSet(self, present)
             return self._latest
 
-    def _text(self, index: int, suffix: str, frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-        name = pl.Series("TRAIT", [self.cohort.trait_names[index]])
-        for frame in frames:
-            text = io.BytesIO()
-            columns = map(frame.get_column, self.task.tables[suffix][1:])
-            write_table(pl.DataFrame([name.new_from_index(0, len(frame)), *columns]), text, header=False)
-            yield text.getvalue()
+    def require_a_usable_trait(self) -> None:
+        names = self.cohort.trait_names
+        if all(self.obvious_fault(index) for index in range(len(names))):
+            subject = names[0] if len(names) == 1 else f"any of the {len(names)} traits. {names[0]}"
+            raise InputError(
+                f"Cannot analyse {subject}: {self.obvious_fault(0)}. Check --pheno and --pheno-name."
+            )
+
+    def traits_at_once(self, indices: Sequence[int]) -> int:
+        """As many as the memory holds. Refuses a job in which not even one fits."""
+        cohort = self.cohort
+        samples, snps = max((len(self.present(index)) for index in indices), default=0), len(cohort.snps)
+        held = 2 * int(cohort.genotypes.variants.estimated_size()) + cohort.traits.nbytes
+        held += 0 if cohort.kinship is None else cohort.kinship.nbytes
+        at_once, needed = memory.traits_that_fit(samples, snps, held, self.task.bytes_a_trait(samples, snps))
+        log.debug("Estimated memory with one trait at a time: %.0f MB; %d fit at once", needed / 1e6, at_once)
+        return at_once
+
+    def run(self, indices: Sequence[int], at_once: int, receive: Callable[[Outcome], None]) -> None:
+        """On this process's threads, any of which may call `receive`."""
+
+        def analyse(batch: Sequence[int]) -> None:
+            for outcome in self.analyse(batch):
+                receive(outcome)
+
+        parallel.each(analyse, self.batches(indices, self.task.batch_size), most=at_once)
 
     def _outcome(self, index: int, status: str, rows: Rows) -> Outcome:
-        text: dict[str, Iterable[bytes]] = {}
-        for suffix in self.task.tables:
-            pieces = self._text(index, suffix, rows.get(suffix, []))
-            text[suffix] = pieces if suffix == "scan.tsv" else list(pieces)
-        return Outcome(index, status, text)
+        return Outcome(index, self.cohort.trait_names[index], status, rows)
 
     def failure(self, index: int, error: BaseException) -> Outcome:
         expected = isinstance(error, TraitError)
         cause = textwrap.shorten(str(error) if expected else f"{type(error).__name__}: {error}", 200)
         outcome = self._outcome(index, cause, self.task.failure(cause, len(self.present(index))))
+        outcome.details.append(f"{outcome.name} failed: {cause}")
         if not expected:
             outcome.final = False
             outcome.details.append("".join(traceback.format_exception(error)))
@@ -222,8 +210,28 @@ class Study:
                 outcome = self._outcome(index, "ok", finish(traits[index]))
             except Exception as error:
                 return self.failure(index, error)
-            own = [f"{self.cohort.trait_names[index]}: {note}" for note in traits[index].notes]
-            outcome.notes, outcome.details = [*design.relatedness.notes, *design.notes, *own], [description]
+            notes, details = (
+                [f"{outcome.name}: {line}" for line in own]
+                for own in (traits[index].notes, traits[index].details)
+            )
+            outcome.notes, outcome.details = (
+                [*design.relatedness.notes, *design.notes, *notes],
+                [description, *details],
+            )
             return outcome
 
         return parallel.each(finished, list(traits))
+
+
+class Announcer:
+    """Logs each of the outcomes' notes the first time that it appears."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def __call__(self, notes: Iterable[str], details: Iterable[str]) -> None:
+        for level, messages in ((logging.INFO, notes), (logging.DEBUG, details)):
+            for message in messages:
+                if message not in self._seen:
+                    self._seen.add(message)
+                    log.log(level, "%s", message)

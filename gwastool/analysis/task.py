@@ -7,13 +7,16 @@ import polars as pl
 
 from gwastool.methods.design import Design
 from gwastool.methods.trait import Trait
+from gwastool.schema import Table
 
-Rows = dict[str, Iterable[pl.DataFrame]]  # by table suffix, without the TRAIT column
+# By the table's name. Frames have all its columns but TRAIT. Those of a scan are made as they are read.
+Rows = dict[str, Iterable[pl.DataFrame]]
 
 
 class Task(Protocol):
-    tables: dict[str, list[str]]  # columns by suffix, the main table first
+    tables: list[Table]  # the main one first
     batch_size: int  # how many traits gain from being analysed together
+    tests_ranks: bool
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
         """Do the work that the traits share, and return what finishes each."""

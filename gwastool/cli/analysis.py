@@ -5,19 +5,11 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import (
-    Decorator,
-    combine,
-    invocation_with_genotypes,
-    option,
-    refuse_idle,
-    warn_of_idle,
-)
-from gwastool.cli.options import CountOr, Number, choice
-from gwastool.settings.inputs import Analysis, Invocation
-
-MOST_SCREENED = 5000
-MOST_TREES = 100_000
+from gwastool.cli.command import Decorator, combine, option, request_of, warn_of_idle
+from gwastool.cli.options import setting
+from gwastool.settings.inputs import ANALYSIS_MAF
+from gwastool.settings.methods import Association, Calling, Mblasso, Tslrf, TwoStage
+from gwastool.settings.requests import STDOUT, AssociationRequest
 
 
 class Shard(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
@@ -34,67 +26,40 @@ class Shard(click.ParamType):  # type: ignore[type-arg]  # not generic before cl
 
 def inputs(testing: bool = True) -> Decorator:
     return combine(
-        options.genotypes, options.traits, options.transform, options.model, options.filters(0.01, testing)
+        options.genotypes,
+        options.traits,
+        options.transform,
+        options.model,
+        options.filters(ANALYSIS_MAF, testing),
     )
 
 
-screen_size = option(
+screen_size = setting(
     "Method",
-    "--screen-size",
-    type=click.IntRange(1, MOST_SCREENED),
-    metavar="N",
-    help="SNPs that the first stage keeps. Without it, n - 1 for n samples, at most max(300, n / ln n).",
+    TwoStage,
+    "screen_size",
+    "SNPs that the first stage keeps. Without it, n - 1 for n samples, at most max(300, n / ln n).",
 )
-screen = option(
-    "Method",
-    "--screen",
-    type=choice("both", "pearson", "mi", "none"),
-    default=Analysis.screen,
-    help="MBLASSO's screens: pearson alone is ISIS EM-BLASSO, and none is EM-BLASSO.",
+screen = setting(
+    "Method", Mblasso, "screen", "MBLASSO's screens: pearson alone is ISIS EM-BLASSO, and none is EM-BLASSO."
 )
 forest = combine(
-    option(
+    setting("Method", Tslrf, "trees", "Trees in the forest."),
+    setting(
         "Method",
-        "--trees",
-        type=click.IntRange(2, MOST_TREES),
-        default=Analysis.trees,
-        metavar="N",
-        help="Trees in the forest.",
-    ),
-    option(
-        "Method",
-        "--mtry",
-        type=CountOr("tune"),
-        help="SNPs tried at each split: a third without it; tune takes the least out-of-bag error.",
+        Tslrf,
+        "mtry",
+        "SNPs tried at each split: a third without it; tune takes the least out-of-bag error.",
     ),
 )
 
-rule = option(
-    "Calling",
-    "--rule",
-    type=choice("calibrated", "published"),
-    default=Analysis.rule,
-    help="Report the calls whose error is controlled, or the paper's list.",
-)
+rule = setting("Calling", Calling, "rule", "Report the calls whose error is controlled, or the paper's list.")
 significance = combine(
-    option(
-        "Calling",
-        "--alpha",
-        type=Number(1e-4, 0.5),
-        default=Analysis.alpha,
-        metavar="X",
-        help="Share of traits with no QTN that may get a call.",
-    ),
-    option(
-        "Calling",
-        "--test",
-        type=choice("scores", "raw"),
-        default=Analysis.test,
-        help="Test rank-normal scores, or the values themselves as GEMMA does.",
-    ),
+    setting("Calling", Calling, "alpha", "Share of traits with no QTN that may get a call."),
+    setting("Calling", Calling, "test", "Test rank-normal scores, or the values themselves as GEMMA does."),
 )
 
-scan = option("Output", "--scan", is_flag=True, help="Also write the single-marker scan. --plot implies it.")
+scan = setting("Output", Association, "scan", "Also write the single-marker scan. --plot implies it.")
 running = combine(
     options.quiet,
     options.threads,
@@ -112,44 +77,29 @@ def association_outputs(*own: Decorator) -> Decorator:
         options.out,
         *own,
         options.file_option("Output", "--genes", "Name the genes near each call, from GFF3, GTF or BED."),
-        option(
+        setting(
             "Output",
-            "--gene-window",
-            type=click.IntRange(0, 10**10),
-            default=20_000,
+            Association,
+            "gene_window",
+            "How far beyond a call's interval a gene may lie.",
             metavar="BP",
-            help="How far beyond a call's interval a gene may lie.",
         ),
         options.plot,
         running,
     )
 
 
-def analysis_invocation() -> Invocation:
-    request = invocation_with_genotypes()
-    given = dict(request.options)
-    for name in ("resume", "plot", "shard"):
-        if given.get(name) and given["out"] == "-":
-            raise click.UsageError(f"--{name} needs files. Give --out a prefix instead of -.")
-    if given.get("loco") and given["kinship"]:
-        raise click.UsageError("--loco computes a kinship for each chromosome, so it cannot use --kinship.")
-    if not given["covar"]:
-        refuse_idle(["covar_name", "factor", "numeric"], "without --covar")
-    if not given.get("genes"):
-        warn_of_idle(["gene_window"], "without --genes")
-    if given.get("screen") == "none" and "tslrf" not in given.get("method", ()):
-        warn_of_idle(["screen_size"], "with --screen none")
-    if given.get("select", "lars") != "lars":
-        warn_of_idle(["screen_size"], f"with --select {given['select']}")
-    if given["out"] == "-":
-        warn_of_idle(["scan"], "with --out -, which prints only the calls")
-    if request.command != "crossval":
-        given["scan"] = request.command == "lmm" or given["scan"] or given["plot"]
-    return Invocation(request.command, given)
-
-
 def associate() -> None:
-    request = analysis_invocation()
+    request = request_of(AssociationRequest)
+    method = request.association.method
+    if not request.association.genes:
+        warn_of_idle(["gene_window"], "without --genes")
+    if isinstance(method, Mblasso) and method.screen == "none":
+        warn_of_idle(["screen_size"], "with --screen none")
+    if isinstance(method, Tslrf) and method.select != "lars":
+        warn_of_idle(["screen_size"], f"with --select {method.select}")
+    if request.out == STDOUT:
+        warn_of_idle(["scan"], "with --out -, which prints only the calls")
     from gwastool.run.commands.association import run_association
 
     run_association(request)

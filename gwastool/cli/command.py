@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
 
 from gwastool.allocation import available_threads
-from gwastool.settings.inputs import Invocation
+from gwastool.errors import SettingError
+from gwastool.settings.base import flag
+from gwastool.settings.requests import Request
 
+SomeRequest = TypeVar("SomeRequest", bound=Request)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -32,9 +35,7 @@ class Command(click.Command):
         # As from a shell variable that was never set.
         for name, value in ctx.params.items():
             if value == "" or (isinstance(value, tuple) and "" in value):
-                raise click.UsageError(
-                    f"--{name.replace('_', '-')} is empty. Give it a value, or leave it out.", ctx
-                )
+                raise click.UsageError(f"{flag(name)} is empty. Give it a value, or leave it out.", ctx)
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -75,23 +76,10 @@ def given_options() -> set[str]:
     return {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
 
 
-def _idle(names: Iterable[str], because: str) -> list[str]:
-    return [
-        f"--{name.replace('_', '-')} has no effect {because}."
-        for name in sorted(given_options().intersection(names))
-    ]
-
-
-def refuse_idle(names: Iterable[str], because: str) -> None:
-    """For options whose use shows that the user expects another analysis."""
-    for complaint in _idle(names, because):
-        raise click.UsageError(f"{complaint} Leave it out.")
-
-
 def warn_of_idle(names: Iterable[str], because: str) -> None:
     """For options that only tune a step, which a script may give to every run alike."""
-    for complaint in _idle(names, because):
-        click.echo(complaint, err=True)
+    for name in sorted(given_options().intersection(names)):
+        click.echo(f"{flag(name)} has no effect {because}.", err=True)
 
 
 def combine(*decorators: Decorator) -> Decorator:
@@ -103,23 +91,16 @@ def combine(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def invocation() -> Invocation:
+def request_of(kind: type[SomeRequest], **changes: Any) -> SomeRequest:
     """The running command. Call this before importing `run`: libraries size their thread pools on import."""
     context = click.get_current_context()
-    options = dict(context.params)
-    sources = [name for name in ("bfile", "vcf", "hapmap") if options.get(name)]
-    if len(sources) > 1:
-        raise click.UsageError(f"Give one source of genotypes, not both --{sources[0]} and --{sources[1]}.")
-    options["threads"] = options.get("threads") or available_threads()
-    os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+    options = context.params | changes | {"threads": context.params.get("threads") or available_threads()}
+    try:
+        request = kind.of(str(context.command.name), options).check()
+    except SettingError as error:
+        raise click.UsageError(str(error)) from None
+    os.environ["POLARS_MAX_THREADS"] = str(request.threads)
     for library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-    return Invocation(str(context.command.name), options)
-
-
-def invocation_with_genotypes() -> Invocation:
-    request = invocation()
-    if not any(request.options[name] for name in ("bfile", "vcf", "hapmap")):
-        raise click.UsageError("Give the genotypes with --bfile, --vcf or --hapmap.")
     return request

@@ -3,9 +3,10 @@ from typing import Any
 import click
 
 from gwastool.cli import analysis, options
-from gwastool.cli.command import command, option, warn_of_idle
+from gwastool.cli.command import command, option, request_of, warn_of_idle
+from gwastool.settings.methods import PREDICTORS
+from gwastool.settings.requests import CrossvalRequest
 
-METHODS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
 _METHODS_THAT_TAKE = {
     "screen": {"mblasso"},
     "screen_size": {"mblasso", "tslrf"},
@@ -15,7 +16,7 @@ _METHODS_THAT_TAKE = {
 
 
 def _methods(context: click.Context, parameter: click.Parameter, given: Any) -> tuple[str, ...]:
-    known = options.choice(*METHODS)
+    known = options.choice(*PREDICTORS)
     return tuple(
         dict.fromkeys(known.convert(name, parameter, context) for names in given for name in names or [""])
     )
@@ -30,7 +31,7 @@ def _methods(context: click.Context, parameter: click.Parameter, given: Any) -> 
     multiple=True,
     required=True,
     callback=_methods,
-    help=f"One or more of {', '.join(METHODS)}. lmm is genomic BLUP.",
+    help=f"One or more of {', '.join(PREDICTORS)}. lmm is genomic BLUP.",
 )
 @analysis.screen
 @analysis.screen_size
@@ -46,7 +47,7 @@ def crossval(**values: Any) -> None:
     for name, methods in _METHODS_THAT_TAKE.items():
         if not methods.intersection(values["method"]):
             warn_of_idle([name], f"unless --method has {' or '.join(sorted(methods))}")
-    request = analysis.analysis_invocation()
+    request = request_of(CrossvalRequest)
     from gwastool.run.commands.crossval import run_crossval
 
     run_crossval(request)

@@ -1,13 +1,13 @@
 """`gwastool evaluate`"""
 
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation, option
+from gwastool.cli.command import command, option, request_of
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
+from gwastool.settings.requests import EvaluateRequest
 from gwastool.settings.simulation import Scoring
 
 _DISTANCE = click.IntRange(0, 10**12)
@@ -93,13 +93,8 @@ def evaluate(**values: Any) -> None:
     Writes power, false calls and effect error to PREFIX.evaluation.tsv, and for several runs, paired
     t tests to PREFIX.comparison.tsv.
     """
-    if values["plot"] and values["out"] == "-":
-        raise click.UsageError("--plot needs files. Give --out a prefix.")
-    request = invocation()
-    if values["lod"] is not None or values["top"] is not None:
-        if values["rule"] == "calibrated":
-            raise click.UsageError("--lod and --top belong to --rule published.")
-        request = replace(request, options={**request.options, "rule": values["rule"] or "published"})
+    tunes_published = values["lod"] is not None or values["top"] is not None
+    request = request_of(EvaluateRequest, rule=values["rule"] or ("published" if tunes_published else None))
     from gwastool.run.commands.evaluate import run_evaluate
 
     run_evaluate(request)

@@ -1,13 +1,15 @@
 from typing import Any
 
 from gwastool.cli import analysis
-from gwastool.cli.command import command, option
+from gwastool.cli.command import command
+from gwastool.cli.options import setting
+from gwastool.settings.methods import Lmm
 
 
 @command(example="gwastool lmm --bfile panel --pheno traits.tsv --exact --out - | awk 'NR == 1 || $12 > 5'")
 @analysis.inputs()
-@option("Method", "--exact", is_flag=True, help="Refit the variance ratio for each SNP, as GEMMA does.")
-@option("Method", "--loco", is_flag=True, help="Leave the tested chromosome out of the kinship.")
+@setting("Method", Lmm, "exact", "Refit the variance ratio for each SNP, as GEMMA does.")
+@setting("Method", Lmm, "loco", "Leave the tested chromosome out of the kinship.")
 @analysis.significance
 @analysis.association_outputs()
 def lmm(**_: Any) -> None:

@@ -12,9 +12,9 @@ from typing import NoReturn
 
 import click
 
-from gwastool import __version__
 from gwastool.allocation import fit_address_space
 from gwastool.errors import InputError
+from gwastool.version import __version__
 
 COMMANDS = (
     "mblasso",

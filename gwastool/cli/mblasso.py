@@ -1,9 +1,9 @@
 from typing import Any
 
 from gwastool.cli import analysis
-from gwastool.cli.command import command, option
-from gwastool.cli.options import Number
-from gwastool.settings.inputs import Analysis
+from gwastool.cli.command import command
+from gwastool.cli.options import setting
+from gwastool.settings.methods import Mblasso
 
 
 @command(example="gwastool mblasso --bfile panel --pheno traits.tsv --genes genes.gff3 --out results")
@@ -12,14 +12,7 @@ from gwastool.settings.inputs import Analysis
 @analysis.screen_size
 @analysis.rule
 @analysis.significance
-@option(
-    "Calling",
-    "--lod",
-    type=Number(min=0),
-    default=Analysis.lod,
-    metavar="X",
-    help="The published rule's LOD.",
-)
+@setting("Calling", Mblasso, "lod", "The published rule's LOD.")
 @analysis.association_outputs(analysis.scan)
 def mblasso(**_: Any) -> None:
     """Multi-locus association by MBLASSO.

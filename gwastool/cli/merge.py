@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation
+from gwastool.cli.command import command, request_of
+from gwastool.settings.requests import MergeRequest
 
 
 @command(example="gwastool merge shards/results --out results")
@@ -16,7 +17,7 @@ def merge(**_: Any) -> None:
     Each of SHARDS is the --out of a run with --shard, or how the names of several start, or their folder.
     Refuses, and names them, if shards are missing or were run with other inputs or settings.
     """
-    request = invocation()
+    request = request_of(MergeRequest)
     from gwastool.run.commands.merge import run_merge
 
     run_merge(request)

@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from gwastool.cli.command import Decorator, combine, option
-from gwastool.settings.inputs import Analysis, TableOptions, TraitSource
+from gwastool.settings.base import Settings, domains, flag
+from gwastool.settings.inputs import Filters, TableOptions, TraitSource
+from gwastool.settings.methods import Model
 
 
 class Names(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
@@ -51,6 +53,22 @@ def choice(*words: str) -> click.Choice[str]:
     return click.Choice(words, case_sensitive=False)
 
 
+def setting(group: str, settings: type[Settings], name: str, help: str, **attributes: Any) -> Decorator:
+    """The option for a field, with its default and the values that it allows."""
+    domain = domains(settings)[name]
+    if bool in domain.kinds:
+        return option(group, flag(name), is_flag=True, help=help)
+    if float in domain.kinds:
+        usual = {"type": Number(domain.least, domain.most), "metavar": "X"}
+    elif int not in domain.kinds:
+        usual = {"type": choice(*domain.words)}
+    elif domain.words:
+        usual = {"type": CountOr(*domain.words)}
+    else:
+        usual = {"type": click.IntRange(domain.least, domain.most), "metavar": "N"}  # type: ignore[arg-type]
+    return option(group, flag(name), help=help, **{"default": domain.default, **usual, **attributes})
+
+
 def names_option(group: str, name: str, help: str) -> Decorator:
     """Repeats add up."""
     return option(
@@ -81,38 +99,24 @@ genotypes = combine(
 traits = combine(
     files_option("Traits", "--pheno", "Table of traits; without one, those of the .fam."),
     names_option("Traits", "--pheno-name", "Traits to use. Without it, every column of measurements."),
-    option("Traits", "--mpheno", type=POSITIVE, metavar="K", help="Use the Kth trait alone."),
-    option(
-        "Traits",
-        "--duplicates",
-        type=choice("error", "mean"),
-        default=TableOptions.duplicates,
-        help="What to do with a sample that has several rows.",
-    ),
+    setting("Traits", TraitSource, "mpheno", "Use the Kth trait alone.", metavar="K"),
+    setting("Traits", TableOptions, "duplicates", "What to do with a sample that has several rows."),
     names_option(
         "Traits",
         "--missing",
         "Words that mean missing, or numbers in place of -9, -999 and the like; NA for no number. "
         "COLUMN=CODE replaces all the usual codes in one column, so that with region= even NA is a level.",
     ),
-    option(
-        "Traits", "--decimal", type=choice("point", "comma"), help="The tables' decimal mark, if in doubt."
-    ),
+    setting("Traits", TableOptions, "decimal", "The tables' decimal mark, if in doubt."),
 )
 
-transform = option(
-    "Traits",
-    "--transform",
-    type=choice("none", "log", "rank"),
-    default=TraitSource.transform,
-    help="Analyse the natural log, or rank-normal scores.",
-)
+transform = setting("Traits", TraitSource, "transform", "Analyse the natural log, or rank-normal scores.")
 
-ancestries = option(
+ancestries = setting(
     "Model",
-    "--ancestries",
-    type=CountOr("auto"),
-    help="Ancestry proportions of N populations (ADMIXTURE model); auto picks 1-5 by cross-validation.",
+    Model,
+    "ancestries",
+    "Ancestry proportions of N populations (ADMIXTURE model); auto picks 1-5 by cross-validation.",
 )
 
 model = combine(
@@ -122,14 +126,7 @@ model = combine(
         "Model", "--factor", "Covariates that name groups. Text does, and whole numbers that fit better so."
     ),
     names_option("Model", "--numeric", "Covariates that are amounts, with one slope."),
-    option(
-        "Model",
-        "--pcs",
-        type=click.IntRange(min=0),
-        default=0,
-        metavar="N",
-        help="Principal components to add.",
-    ),
+    setting("Model", Model, "pcs", "Principal components to add."),
     ancestries,
     file_option(
         "Model", "--kinship", "Kinship matrix (GEMMA, GCTA, PLINK or labelled), in place of our own."
@@ -138,9 +135,6 @@ model = combine(
 
 
 def filters(maf: float | None, testing: bool = False) -> Decorator:
-    def share(name: str, help: str) -> Decorator:
-        return option("Filters", name, type=FRACTION, metavar="X", help=help)
-
     verb, rest = ("Test only", " The kinship still uses the others.") if testing else ("Keep", "")
     return combine(
         names_option("Filters", "--chr", f"{verb} these chromosomes, such as 1-5,X.{rest}"),
@@ -156,21 +150,12 @@ def filters(maf: float | None, testing: bool = False) -> Decorator:
             help="Name or number of the column of sample IDs in a table or list, if in doubt; none if its "
             "rows follow the genotypes. May be repeated.",
         ),
-        share("--mind", "Drop samples with more than this share of calls missing."),
-        share("--geno", "Drop SNPs with more than this share of calls missing."),
-        share("--hwe", "Drop SNPs whose exact Hardy-Weinberg P is lower."),
-        option(
-            "Filters",
-            "--maf",
-            type=Number(0, 0.5),
-            default=maf,
-            metavar="X",
-            help="Drop SNPs whose minor allele is rarer.",
-        ),
-        option(
-            "Filters", "--min-mac", type=POSITIVE, metavar="N", help="Drop SNPs with fewer minor alleles."
-        ),
-        share("--max-het", "Drop SNPs with more than this share of calls heterozygous."),
+        setting("Filters", Filters, "mind", "Drop samples with more than this share of calls missing."),
+        setting("Filters", Filters, "geno", "Drop SNPs with more than this share of calls missing."),
+        setting("Filters", Filters, "hwe", "Drop SNPs whose exact Hardy-Weinberg P is lower."),
+        setting("Filters", Filters, "maf", "Drop SNPs whose minor allele is rarer.", default=maf),
+        setting("Filters", Filters, "min_mac", "Drop SNPs with fewer minor alleles."),
+        setting("Filters", Filters, "max_het", "Drop SNPs with more than this share of calls heterozygous."),
     )
 
 
@@ -197,6 +182,4 @@ threads = option(
     metavar="N",
     help="Threads. Without it, the CPUs allocated to this job.",
 )
-seed = option(
-    "Running", "--seed", type=click.IntRange(min=0), default=Analysis.seed, metavar="N", help="Random seed."
-)
+seed = setting("Running", Model, "seed", "Random seed.")

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation_with_genotypes, option, refuse_idle, warn_of_idle
+from gwastool.cli.command import command, option, request_of, warn_of_idle
+from gwastool.settings.requests import QcRequest
 
 
 def _pruning(
@@ -46,11 +47,10 @@ def qc(**values: Any) -> None:
     and sample, and why each was removed. With --pheno, PREFIX.phenotypes.tsv summarises the traits.
     """
     if not values["pheno"]:
-        refuse_idle(["pheno_name", "mpheno"], "without --pheno")
+        if values["pheno_name"] or values["mpheno"]:
+            raise click.UsageError("qc summarises the traits of --pheno alone. Name that file.")
         warn_of_idle(["duplicates", "missing", "decimal"], "without --pheno")
-    if values["plot"] and values["out"] == "-":
-        raise click.UsageError("--plot needs files. Give --out a prefix.")
-    request = invocation_with_genotypes()
+    request = request_of(QcRequest)
     from gwastool.run.commands.qc import run_qc
 
     run_qc(request)

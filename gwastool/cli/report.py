@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import command, invocation, option
+from gwastool.cli.command import command, option, request_of
 from gwastool.settings.report import ReportSettings
+from gwastool.settings.requests import ReportRequest
 
 
 @command("gwastool report results\ngwastool report results --trait height,yield --format pdf")
@@ -56,7 +57,7 @@ def report(**_: Any) -> None:
     PREFIX is the --out of mblasso, tslrf, lmm, qc, structure or evaluate. Writes PREFIX.report.html, and the
     figures in PREFIX.plots/, in place of an earlier report's.
     """
-    request = invocation()
+    request = request_of(ReportRequest)
     from gwastool.run.commands.report import draw_report
 
     draw_report(request)

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from gwastool.cli import options
-from gwastool.cli.command import Decorator, combine, command, given_options, invocation, option
+from gwastool.cli.command import Decorator, combine, command, given_options, option, request_of
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
+from gwastool.settings.requests import SimulateRequest
 from gwastool.settings.simulation import Architecture, Population
 
 _NEW_GENOTYPES = "New genotypes, in place of a file"
@@ -133,9 +134,7 @@ def simulate(**values: Any) -> None:
     With --samples and --snps it first makes PREFIX.bed, .bim and .fam.
     """
     _check_usage(given_options(), Architecture.from_options(values))
-    if values["samples"] and values["out"] == "-":
-        raise click.UsageError("New genotypes need files. Give --out a prefix.")
-    request = invocation()
+    request = request_of(SimulateRequest)
     from gwastool.run.commands.simulate import run_simulate
 
     run_simulate(request)

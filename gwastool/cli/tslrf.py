@@ -1,32 +1,21 @@
 from typing import Any
 
 from gwastool.cli import analysis
-from gwastool.cli.command import command, option
-from gwastool.cli.options import POSITIVE, choice
-from gwastool.settings.inputs import Analysis
+from gwastool.cli.command import command
+from gwastool.cli.options import setting
+from gwastool.settings.methods import Tslrf
 
 
 @command(example="gwastool tslrf --vcf panel.vcf.gz --pheno traits.csv --pheno-name height --out results")
 @analysis.inputs()
-@option(
-    "Method",
-    "--select",
-    type=choice("lars", "stepwise", "none"),
-    default=Analysis.select,
-    help="How SNPs reach the forest: stepwise is TSRF, and none is a plain forest.",
+@setting(
+    "Method", Tslrf, "select", "How SNPs reach the forest: stepwise is TSRF, and none is a plain forest."
 )
 @analysis.screen_size
 @analysis.forest
 @analysis.rule
 @analysis.significance
-@option(
-    "Calling",
-    "--top",
-    type=POSITIVE,
-    default=Analysis.top,
-    metavar="N",
-    help="The published rule's list length.",
-)
+@setting("Calling", Tslrf, "top", "The published rule's list length.")
 @analysis.association_outputs(analysis.scan)
 def tslrf(**_: Any) -> None:
     """Multi-locus association by TSLRF.

@@ -112,15 +112,28 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+class Memo(Generic[Item, Result]):
+    """Computes each key's value once. Threads that ask meanwhile wait for the first."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Item, threading.Lock] = {}
+        self._values: dict[Item, Result] = {}
+
+    def get(self, key: Item, compute: Callable[[], Result]) -> Result:
+        if key not in self._values:
+            with holding(self._locks.setdefault(key, threading.Lock())):
+                if key not in self._values:
+                    self._values[key] = compute()
+        return self._values[key]
+
+
 class once(Generic[Result]):
-    """Like `functools.cached_property`, but threads that ask meanwhile wait for the first."""
+    """Like `functools.cached_property`, through a `Memo`."""
 
     def __init__(self, compute: Callable[[Any], Result]) -> None:
         self._compute, self._name = compute, compute.__name__
 
     def __get__(self, owner: Any, _: type | None = None) -> Result:
-        with holding(vars(owner).setdefault(f"_{self._name}_lock", threading.Lock())):
-            if self._name not in vars(owner):
-                vars(owner)[self._name] = self._compute(owner)
-        result: Result = vars(owner)[self._name]
-        return result
+        memo: Memo[str, Result] = vars(owner).setdefault("_once", Memo())
+        value = vars(owner)[self._name] = memo.get(self._name, lambda: self._compute(owner))
+        return value

@@ -9,9 +9,9 @@ import numpy as np
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.io.genotypes.formats import genotype_files
 from gwastool.io.kinship.matrices import kinship_files, read_kinship
-from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, filter_files, log_removals, select
+from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, files_among, filter_files, log_removals, select
 from gwastool.io.tables.covariates import Covariate, read_covariates
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
@@ -30,6 +30,7 @@ class Cohort:
     samples: Ints
     trait_names: list[str]
     traits: Floats  # (T, len(samples)), NaN where missing
+    to_rank: bool  # whether each trait is to become rank-normal scores, among its own samples
     covariate_names: list[str]
     covariates: Floats  # (c, len(samples)), dummy-coded, without an intercept
     possible_factors: list[int]  # the covariates whose numbers may be labels
@@ -38,7 +39,7 @@ class Cohort:
 
 def _table_files(trait_source: TraitSource, filters: Filters) -> list[Path]:
     kinship = kinship_files(trait_source.kinship) if trait_source.kinship else []
-    return [*map(Path, (*trait_source.pheno, *trait_source.covar)), *kinship, *filter_files(filters)]
+    return [*files_among([*trait_source.pheno, *trait_source.covar]), *kinship, *filter_files(filters)]
 
 
 def input_files(source: GenotypeSource, trait_source: TraitSource, filters: Filters) -> list[Path]:
@@ -94,25 +95,26 @@ def _dummy_coded(covariates: list[Covariate], samples: Ints) -> tuple[list[str],
     return names, np.array(rows).reshape(len(rows), len(samples)), possible_factors
 
 
-def load_cohort(
-    source: GenotypeSource,
+def join_cohort(
+    genotypes: Genotypes,
     trait_source: TraitSource,
     options: TableOptions,
     filters: Filters,
     testing: bool = True,
+    kinship: Floats | None = None,
 ) -> Cohort:
-    """With `testing`, --chr and --extract choose the SNPs to test. Otherwise they remove the others."""
-    require_tables(trait_source, filters)
-    genotypes = read_genotypes(source)
+    """With `testing`, --chr and --extract choose the SNPs to test. Otherwise they remove the others.
+
+    `kinship` stands in for a file of one.
+    """
     reader = TableReader(genotypes.samples, options)
     selection = select(genotypes, filters, reader, testing)
     log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
     log_removals(selection.snp_reasons, SNP_REASONS, "SNP")
     samples = selection.samples
-    traits = read_traits(trait_source, reader, genotype_files(source)[-1], samples)
+    traits = read_traits(trait_source, reader, genotypes.origin, samples)
 
     covariates: list[Covariate] = []
-    kinship = None
     if trait_source.covar:
         covariates, listed = read_covariates(trait_source, reader, samples)
         absent = f"absent from {' and '.join(trait_source.covar)}"
@@ -120,8 +122,8 @@ def load_cohort(
             covariates, _narrowed(samples, samples[listed[samples]], absent, genotypes), genotypes
         )
     reader.finish()
-    if trait_source.kinship:
-        found = read_kinship(trait_source.kinship, reader.index, samples)
+    if (given := trait_source.kinship if kinship is None else kinship) is not None:
+        found = read_kinship(given, reader.index, samples)
         samples = _narrowed(samples, found.samples, f"absent from {trait_source.kinship}", genotypes)
         kinship = found.matrix
     names, design, possible_factors = _dummy_coded(covariates, samples)
@@ -135,6 +137,7 @@ def load_cohort(
         samples,
         traits.names,
         np.ascontiguousarray(values),
+        trait_source.transform == "rank",
         names,
         design,
         possible_factors,

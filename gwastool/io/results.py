@@ -10,26 +10,13 @@ import polars as pl
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.errors import InputError
+from gwastool.schema import Table
 
 FORMAT_VERSION = 1
 # A prefix holds one run of each kind.
 REPORTED_KINDS = ("association", "qc", "structure", "evaluate")
 KINDS = (*REPORTED_KINDS, "crossval", "simulate", "report")
 _ROUNDED_AT_ONCE = 100_000
-_TEXT_COLUMNS = (
-    "TRAIT",
-    "CHR",
-    "SNP",
-    "LEAD",
-    "A1",
-    "A2",
-    "FID",
-    "IID",
-    "GENE",
-    "GENES",
-    "STATUS",
-    "FACTORS",
-)
 
 
 def _rounded(values: Floats) -> Floats:
@@ -62,18 +49,31 @@ def write_table(frame: pl.DataFrame, target: Path | IO[bytes], header: bool = Tr
     )
 
 
-def scan_table(path: Path) -> pl.LazyFrame:
-    """A table from `write_table`. Names stay text, even `1` or `NA`; CHR and the like are never null."""
-    with path.open(encoding="utf-8") as table:
-        columns = table.readline().rstrip("\r\n").split("\t")
+def in_order(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """The declared columns, and then any numbered ones."""
+    declared = table.names
+    return (
+        frame if frame.columns[: len(declared)] == declared else frame.select(*declared, pl.exclude(declared))
+    )
+
+
+def column_types(table: Table) -> dict[str, pl.DataType]:
+    kinds = {"name": pl.String(), "text": pl.String(), "whole": pl.Int64(), "real": pl.Float64()}
+    return {column.name: kinds[column.kind] for column in table.columns}
+
+
+def scan_table(path: Path, table: Table) -> pl.LazyFrame:
+    """A table from `write_table`, with whichever of its columns the version that wrote it had."""
+    with path.open(encoding="utf-8") as file:
+        columns = file.readline().rstrip("\r\n").split("\t")
+    types, names = column_types(table), {column.name for column in table.columns if column.kind == "name"}
     return pl.scan_csv(
         path,
         separator="\t",
         quote_char=None,
         glob=False,
-        null_values={column: "NA" for column in columns if column not in _TEXT_COLUMNS},
-        schema_overrides={column: pl.String for column in columns if column in _TEXT_COLUMNS},
-        infer_schema_length=10_000,
+        null_values={column: "NA" for column in columns if column not in names},
+        schema={column: types.get(column, pl.Float64()) for column in columns},
     )
 
 

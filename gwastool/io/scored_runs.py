@@ -10,10 +10,12 @@ from typing import Any
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.io import results
 from gwastool.io.snp_tables import read_snp_table, standardised
 from gwastool.io.text import require_file
+from gwastool.settings.methods import Calling
 from gwastool.settings.simulation import Scoring
 from gwastool.wording import count_of, some_of
 
@@ -119,10 +121,10 @@ def _published_calls(candidates: pl.DataFrame, scoring: Scoring) -> pl.DataFrame
     return candidates.filter(passes).rename({"EFFECT": "BETA"}, strict=False)
 
 
-def _read_own_table(path: Path, required: Sequence[str]) -> pl.DataFrame:
+def _read_own_table(path: Path, declared: schema.Table, required: Sequence[str]) -> pl.DataFrame:
     require_file(path)
     try:
-        table = results.scan_table(path).collect()
+        table = results.scan_table(path, declared).collect()
         table.select(required)
     except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise InputError(f"{path} is not as gwastool wrote it. Restore it, or repeat the run.") from error
@@ -132,17 +134,20 @@ def _read_own_table(path: Path, required: Sequence[str]) -> pl.DataFrame:
 def _read_own(source: Source, scoring: Scoring) -> list[Run]:
     """A run under each of the rules asked for."""
     traits_file, calls_file, candidates_file = source.files
-    traits = _read_own_table(traits_file, ("TRAIT", "STATUS", "M"))
+    traits = _read_own_table(traits_file, schema.TRAITS, ("TRAIT", "STATUS", "M"))
     if failed := int((traits["STATUS"] != "ok").sum()):
         log.warning("%s: left out %s that the run failed on.", source.label, count_of(failed, "trait"))
     traits = traits.filter(STATUS="ok").select(_TRAITS_SCHEMA.names()).cast(_TRAITS_SCHEMA)
-    calls = _read_own_table(calls_file, _CALL_COLUMNS[:3])
+    calls = _read_own_table(calls_file, schema.QTN, _CALL_COLUMNS[:3])
     record: dict[str, Any] = results.read_record(str(source.prefix), "association") or {}
     if not candidates_file.exists() or "candidates.tsv" not in record.get("files", ["candidates.tsv"]):
         return [Run(source.label, traits, standardised(calls, _CALL_COLUMNS))]
 
-    candidates = _read_own_table(candidates_file, (*_CALL_COLUMNS[:3], "PUBLISHED"))
-    if scoring.rule in ("calibrated", "both") and record.get("options", {}).get("rule") == "published":
+    candidates = _read_own_table(candidates_file, schema.CANDIDATES, (*_CALL_COLUMNS[:3], "PUBLISHED"))
+    if (
+        scoring.rule in ("calibrated", "both")
+        and Calling.from_options(record.get("options", {})).rule == "published"
+    ):
         raise InputError(
             f"{source.prefix} was run with --rule published, so it holds no calibrated calls. "
             "Repeat it with the default rule, or score it with --rule published."

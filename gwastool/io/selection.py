@@ -13,8 +13,8 @@ from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical, natural_key, plink_codes
 from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.tables.reader import TableReader
-from gwastool.io.text import TextFile
-from gwastool.settings.inputs import Filters
+from gwastool.io.text import open_text
+from gwastool.settings.inputs import Filters, InMemory
 from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
@@ -51,8 +51,12 @@ class Selection:
     sample_counts: Ints | None  # `count_by_sample` over `snps`, if --mind needed it
 
 
+def files_among(sources: Iterable[str]) -> list[Path]:
+    return [Path(source) for source in sources if not isinstance(source, InMemory)]
+
+
 def filter_files(filters: Filters) -> list[Path]:
-    return [Path(name) for name in (*filters.extract, *filters.exclude, *filters.keep, *filters.remove)]
+    return files_among([*filters.extract, *filters.exclude, *filters.keep, *filters.remove])
 
 
 def tally(reasons: Bytes, names: Sequence[str]) -> dict[str, int]:
@@ -104,7 +108,7 @@ def _listed_snps(paths: Sequence[str], names: pl.Series) -> Bools:
     """As in PLINK, every word of a file is a name."""
     listed = np.zeros(len(names), np.bool_)
     for path in paths:
-        lines = pl.Series([line for _, line in TextFile(Path(path)).lines()], dtype=pl.String)
+        lines = pl.Series([line for _, line in open_text(path).lines()], dtype=pl.String)
         words = [lines.str.extract_all(word).explode() for word in (r"\S+", r'[^\s,;|"]+')]
         own = names.is_in(pl.concat([*words, lines.str.strip_chars()]).drop_nulls().implode()).to_numpy()
         if len(lines) and not own.any():
@@ -131,7 +135,7 @@ def _sample_failures(
     reader: TableReader, missing: Floats | None, filters: Filters
 ) -> Iterator[tuple[str, Bools]]:
     def listed(paths: Sequence[str], must_match: bool) -> Bools:
-        rows = [reader.listed_samples(Path(path), must_match) for path in paths]
+        rows = [reader.listed_samples(path, must_match) for path in paths]
         return np.isin(np.arange(len(reader.index)), np.concatenate(rows))
 
     if filters.keep:

@@ -22,6 +22,7 @@ from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
 from gwastool.io.compression import decompressed
 from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
+from gwastool.settings.inputs import InMemory
 from gwastool.wording import count_of, suggestion
 
 _SEPARATORS = "\t;,|"
@@ -251,6 +252,14 @@ class TextFile:
     def numbers(self, cells: pl.Series, columns: Sequence[int] = (-1,)) -> Numbers:
         """Cells as numbers, spelled as in the `columns` of this file that they run through."""
         return self.decimal_marks.parse(cells, columns)
+
+
+def open_text(source: str, mark: DecimalMark | None = None) -> TextFile:
+    """A path, or text that stands for one."""
+    if not isinstance(source, InMemory):
+        return TextFile(Path(source), mark=mark)
+    file = TextFile(Path(source), source.content, mark)
+    return file.split_by("\t", ".") if source.is_frame else file
 
 
 def blocks(rows: Iterable[Row]) -> Iterator[tuple[list[Row], pl.Series]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gwastool.core import parallel, ranking
+from gwastool.core import parallel
 from gwastool.core.mixed.shortlist import whitened_squares
 from gwastool.core.significance import inflation, p_value
 from gwastool.methods.calling import call_qtns
@@ -15,9 +15,7 @@ from gwastool.methods.lmm import GenomeScan, lead_snps
 from gwastool.methods.mblasso import mblasso
 from gwastool.methods.trait import Trait
 from gwastool.methods.tslrf import tslrf
-
-_TWO_STAGE: dict[str, Callable[[Trait], Candidates]] = {"mblasso": mblasso, "tslrf": tslrf}
-_MOST_CANDIDATES_CALLED = 2000
+from gwastool.settings.methods import Association, Mblasso, Tslrf
 
 
 def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
@@ -32,29 +30,31 @@ def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
     return inflation(p_value(float(np.median(shares)), null.freedom)) if len(shares) else np.nan
 
 
-def _find(method: str, trait: Trait, scanned: GenomeScan | None) -> tuple[Candidates | None, Calls]:
-    if method not in _TWO_STAGE:
-        assert scanned is not None
-        return None, lead_snps(trait, scanned)
-    candidates = _TWO_STAGE[method](trait)
-    snps = candidates.snps
-    if "IMPORTANCE" in candidates.columns:  # a plain forest ranks the whole genome
-        snps = snps[ranking.top(candidates.columns["IMPORTANCE"].astype(float), _MOST_CANDIDATES_CALLED)]
-    return candidates, call_qtns(trait, snps)
+def _find(settings: Association, trait: Trait, scanned: GenomeScan | None) -> tuple[Candidates | None, Calls]:
+    match settings.method:
+        case Mblasso() as method:
+            candidates = mblasso(trait, method)
+        case Tslrf() as method:
+            candidates = tslrf(trait, method)
+        case _:
+            assert scanned is not None
+            return None, lead_snps(trait, scanned, settings.calling.alpha)
+    return candidates, call_qtns(trait, candidates.best, settings.calling.alpha)
 
 
-def associate(method: str, trait: Trait, scanned: GenomeScan | None) -> Findings:
-    design = trait.design
+def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -> Findings:
     # Side by side, since the eigendecomposition and the calling steps keep only one thread busy.
     tasks: list[Callable[[], Any]] = [
-        lambda: (design.gaussian_threshold, _inflation(trait, scanned)),
-        lambda: _find(method, trait, scanned),
+        lambda: (trait.design.gaussian_threshold(settings.calling.alpha), _inflation(trait, scanned)),
+        lambda: _find(settings, trait, scanned),
     ]
     (_, genomic_control), (candidates, calls) = parallel.each(lambda task: task(), tasks)
-    reported = candidates.published if candidates and design.settings.rule == "published" else calls.tests
+    published = candidates and settings.calling.rule == "published"
+    reported, credible_sets = (candidates.published, []) if published else (calls.tests, calls.credible_sets)
     return Findings(
         calls,
         reported,
+        credible_sets,
         candidates,
         scanned.tests if scanned else None,
         trait.raw_null.heritability,

@@ -36,8 +36,8 @@ class _Pool(Contenders):
 class Step:
     """The model with the calls so far, and the threshold t that goes with it."""
 
-    def __init__(self, trait: Trait, fit: Fit) -> None:
-        self._trait, self.fit = trait, fit
+    def __init__(self, trait: Trait, fit: Fit, alpha: float) -> None:
+        self._trait, self.fit, self.alpha = trait, fit, alpha
 
     @cached_property
     def rough(self) -> tuple[Floats, Floats]:
@@ -58,15 +58,13 @@ class Step:
     @cached_property
     def threshold(self) -> float:
         """A call changes a tied trait's residuals, so its permutations are drawn again at each step."""
-        design, settings = self._trait.design, self._trait.design.settings
+        design = self._trait.design
         nulls = [(self.fit, self.rough[1])] if self._trait.tied else []
         # Some rare SNP matches those few lines by chance, which decorrelating would hide by smearing them.
         if self._sparse and self.fit.heritability > 0.01:
             nulls.append((self._unmixed, rough_scan(design.panel, self._unmixed)[1]))
-        permuted = [
-            permutation_threshold(design.panel, *null, settings.alpha, settings.seed) for null in nulls
-        ]
-        return min([design.gaussian_threshold, *permuted])
+        permuted = [permutation_threshold(design.panel, *null, self.alpha, design.seed) for null in nulls]
+        return min([design.gaussian_threshold(self.alpha), *permuted])
 
     def limit(self, number: int) -> float:
         """Call k must beat k t. With sparse residuals, P values are so lumpy that it must beat t itself."""
@@ -74,7 +72,7 @@ class Step:
 
     def passes(self, p: float, number: int) -> bool:
         # What fails the Gaussian threshold needs no permutations.
-        return p < number * self._trait.design.gaussian_threshold and p < self.limit(number)
+        return p < number * self._trait.design.gaussian_threshold(self.alpha) and p < self.limit(number)
 
 
 class _Selection:
@@ -123,7 +121,7 @@ class _Selection:
             # Among dozens of calls, one more hardly moves the ratio. No step fails on an old one.
             if not added or self._since_reml >= len(self.snps) // _CALLS_A_REML:
                 self._refit(self.fit.fixed)
-            step = Step(self._trait, self.fit)
+            step = Step(self._trait, self.fit, step.alpha)
         if self._since_reml:
             self._refit(self.fit.fixed)
 
@@ -180,8 +178,8 @@ class _Selection:
         ]
 
 
-def call_qtns(trait: Trait, candidates: Ints) -> Calls:
-    selection, first = _Selection(trait), Step(trait, trait.tested_null)
+def call_qtns(trait: Trait, candidates: Ints, alpha: float) -> Calls:
+    selection, first = _Selection(trait), Step(trait, trait.tested_null, alpha)
     limit = min(trait.design.panel.n // SAMPLES_A_CALL, first.fit.freedom - 2)
     selection.grow(first, _Pool(trait, candidates), limit)
     at_limit = len(selection.snps) == limit

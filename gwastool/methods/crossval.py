@@ -1,4 +1,7 @@
-"""Ten-fold cross-validation. Every step that sees the trait is repeated in each fold."""
+"""Ten-fold cross-validation. Every step that sees the trait is repeated in each fold.
+
+The predictors are those that Sun et al. (2019) compare, and genomic BLUP (VanRaden 2008).
+"""
 
 import warnings
 from collections.abc import Callable
@@ -14,6 +17,7 @@ from gwastool.methods.genome import Genome
 from gwastool.methods.mblasso import mblasso
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.trait import Trait
+from gwastool.settings.methods import Model, Prediction
 
 _HIDDEN_UNITS = 5
 
@@ -31,11 +35,10 @@ class Fold:
         varying = np.flatnonzero(panel.varies)
         covariates = whole.covariates
         genome = Genome(panel, whole.genome.chromosomes, whole.genome.positions).take(varying)
-        settings = replace(whole.settings, pcs=0, ancestries=None)
+        model = Model(seed=whole.seed)
         self.design = Design(
-            Relatedness(genome, settings, lambda: kinship[np.ix_(self.kept, self.kept)]),
+            Relatedness(genome, model, lambda: kinship[np.ix_(self.kept, self.kept)]),
             genome,
-            settings,
             covariates[1:, self.kept],
             [str(index) for index in range(1, len(covariates))],
         )
@@ -72,39 +75,45 @@ def make_folds(design: Design) -> list[Fold]:
     return parallel.each(lambda number: Fold(design, kinship, number), range(FOLDS))
 
 
-def _lmm(fold: Fold, trait: Trait) -> Floats:
+def _lmm(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
     return fold.blup(trait, trait.standardised)
 
 
-def _mblasso(fold: Fold, trait: Trait) -> Floats:
-    candidates, kept = mblasso(trait), len(fold.kept)
+def _mblasso(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
+    candidates, kept = mblasso(trait, settings.mblasso), len(fold.kept)
     signs = ranking.orientation(fold.design.panel.centred(candidates.snps))
     genetic = (candidates.columns["EFFECT"] * signs / trait.spread) @ fold.genotypes(candidates.snps)
     predictions: Floats = genetic[kept:] + fold.fixed_part(trait.standardised - genetic[:kept])
     return predictions
 
 
-def _forest(fold: Fold, trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
+def _forest(fold: Fold, trait: Trait, settings: Prediction, snps: Ints) -> tuple[Floats, Floats]:
     """Out-of-bag predictions of the training samples, and predictions of the held-out ones."""
-    predictions = tslrf.fit_forest(fold.genotypes(snps), trait.adjusted, fold.design.settings).predictions
+    predictions = tslrf.fit_forest(
+        fold.genotypes(snps), trait.adjusted, settings.tslrf, fold.design.seed
+    ).predictions
     return predictions[: len(fold.kept)], predictions[len(fold.kept) :]
 
 
-def _tslrf(fold: Fold, trait: Trait) -> Floats:
+def _tslrf(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
     """A held-out sample has no whitened row: the forest takes genotypes, and BLUP what it leaves."""
-    out_of_bag, held = _forest(fold, trait, np.sort(tslrf.lars_selection(trait)))
+    out_of_bag, held = _forest(fold, trait, settings, np.sort(tslrf.lars_selection(trait, settings.tslrf)))
     return held + fold.blup(trait, trait.standardised - out_of_bag)
 
 
-def _tsrf(fold: Fold, trait: Trait) -> Floats:
-    return _forest(fold, trait, tslrf.stepwise_selection(trait))[1] + fold.fixed_part(trait.standardised)
+def _tsrf(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
+    return _forest(fold, trait, settings, tslrf.stepwise_selection(trait, settings.tslrf))[
+        1
+    ] + fold.fixed_part(trait.standardised)
 
 
-def _rf(fold: Fold, trait: Trait) -> Floats:
-    return _forest(fold, trait, np.arange(fold.design.panel.m))[1] + fold.fixed_part(trait.standardised)
+def _rf(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
+    return _forest(fold, trait, settings, np.arange(fold.design.panel.m))[1] + fold.fixed_part(
+        trait.standardised
+    )
 
 
-def _svr(fold: Fold, trait: Trait) -> Floats:
+def _svr(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
     """The defaults of R's e1071: a radial kernel with gamma 1/m on standardised SNPs, which K determines."""
     from sklearn.svm import SVR
 
@@ -118,14 +127,14 @@ def _svr(fold: Fold, trait: Trait) -> Floats:
     return predictions
 
 
-def _ann(fold: Fold, trait: Trait) -> Floats:
+def _ann(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
     """Like R's nnet: one small logistic layer, and 100 quasi-Newton steps."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
 
     warnings.simplefilter("ignore", ConvergenceWarning)
     inputs, kept = fold.genotypes(np.arange(fold.design.panel.m)).T, len(fold.kept)
-    seed = fold.design.settings.seed % 2**32
+    seed = fold.design.seed % 2**32
     network = MLPRegressor(
         hidden_layer_sizes=[_HIDDEN_UNITS],
         activation="logistic",
@@ -137,7 +146,7 @@ def _ann(fold: Fold, trait: Trait) -> Floats:
     return predictions
 
 
-_PREDICTORS: dict[str, Callable[[Fold, Trait], Floats]] = {
+_PREDICTORS: dict[str, Callable[[Fold, Trait, Prediction], Floats]] = {
     "mblasso": _mblasso,
     "tslrf": _tslrf,
     "tsrf": _tsrf,
@@ -156,7 +165,8 @@ class Accuracy:
     r: float
 
 
-def cross_validate(method: str, folds: list[Fold], values: Floats) -> Accuracy:
+def cross_validate(method: str, folds: list[Fold], whole: Trait, settings: Prediction) -> Accuracy:
+    values = whole.values
     predictions = np.empty(len(values))
 
     def predict(fold: Fold) -> None:
@@ -164,7 +174,8 @@ def cross_validate(method: str, folds: list[Fold], values: Floats) -> Accuracy:
         predictions[fold.held] = training.mean()
         if np.ptp(training):
             trait = Trait(fold.design, training)
-            predictions[fold.held] += trait.spread * _PREDICTORS[method](fold, trait)
+            predictions[fold.held] += trait.spread * _PREDICTORS[method](fold, trait, settings)
+            whole.details += [f"in a fold, {detail}" for detail in trait.details]
 
     parallel.each(predict, folds)
     errors = np.abs(predictions - values)

@@ -10,12 +10,11 @@ from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.thresholds import gaussian_threshold
-from gwastool.core.parallel import once
+from gwastool.core.parallel import Memo, once
 from gwastool.errors import TraitError
 from gwastool.methods.covariates import covariate_basis
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
-from gwastool.settings.inputs import Analysis
 
 FOLDS = 10
 _LEAST_FREEDOM = 10
@@ -27,12 +26,17 @@ class Design:
         self,
         relatedness: Relatedness,
         genome: Genome,
-        settings: Analysis,
         covariates: Floats,
         covariate_names: Sequence[str],
     ) -> None:
         """`genome` holds the SNPs to test, which may be fewer than the relatedness comes from."""
-        self.relatedness, self.genome, self.panel, self.settings = relatedness, genome, genome.panel, settings
+        self.relatedness, self.genome, self.panel, self.seed = (
+            relatedness,
+            genome,
+            genome.panel,
+            relatedness.model.seed,
+        )
+        self._thresholds: Memo[float, float] = Memo()
         self.notes: list[str] = []  # for the log
         self._covariates, self._covariate_names = covariates, covariate_names
 
@@ -57,12 +61,16 @@ class Design:
     def embedded_covariates(self) -> Floats:
         return self.covariance.embed(self.covariates)
 
-    @once
-    def gaussian_threshold(self) -> float:
+    def gaussian_threshold(self, alpha: float) -> float:
         """It depends on the panel far more than on the trait, so traits share that of heritability 0.5."""
-        fixed = self.embedded_covariates
-        fit = Fit.at(self.covariance, fixed, np.cos(np.arange(self.panel.n)), ratio=1.0)
-        return gaussian_threshold(self.panel, self.genome.order, fit, self.settings.alpha, self.settings.seed)
+
+        def find() -> float:
+            fit = Fit.at(
+                self.covariance, self.embedded_covariates, np.cos(np.arange(self.panel.n)), ratio=1.0
+            )
+            return gaussian_threshold(self.panel, self.genome.order, fit, alpha, self.seed)
+
+        return self._thresholds.get(alpha, find)
 
     @once
     def inflation_panel(self) -> Panel:
@@ -73,9 +81,8 @@ class Design:
 
     @once
     def folds(self) -> Ints:
-        return np.random.default_rng(self.settings.seed).permutation(self.panel.n) % FOLDS
+        return np.random.default_rng(self.seed).permutation(self.panel.n) % FOLDS
 
-    @property
-    def screen_size(self) -> int:
+    def screen_size(self, given: int | None) -> int:
         n = self.panel.n
-        return self.settings.screen_size or min(n - 1, max(300, int(n / np.log(n))))
+        return given or min(n - 1, max(300, int(n / np.log(n))))

@@ -31,6 +31,7 @@ class Candidates:
     found_by: list[str]
     columns: dict[str, Floats | Ints]  # the method's own, by their names in the table
     published: Tests  # those that pass the paper's rule
+    best: Ints  # those that calling starts from: all, unless the method ranks a whole genome
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class LeastSquaresFit:
 class Findings:
     calls: Calls
     reported: Tests  # the calls, or the published list
+    credible_sets: list[CredibleSet]  # of those, if they have any
     candidates: Candidates | None
     scan: Tests | None
     heritability: float

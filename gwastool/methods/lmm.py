@@ -19,6 +19,7 @@ from gwastool.methods.credible import credible_set
 from gwastool.methods.design import Design
 from gwastool.methods.findings import Calls, Tests, not_computed
 from gwastool.methods.trait import Trait
+from gwastool.settings.methods import Lmm
 
 # Each part that --loco leaves out costs an eigendecomposition, so the contigs of a draft share parts.
 MOST_LEFT_OUT = 50
@@ -51,10 +52,10 @@ def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
     return zip((np.flatnonzero(tested_parts == part) for part in parts), covariances, strict=True)
 
 
-def scan_genome(traits: Sequence[Trait]) -> list[GenomeScan]:
+def scan_genome(traits: Sequence[Trait], settings: Lmm) -> list[GenomeScan]:
     """Traits of one design, which share the embedding of every SNP."""
     design = traits[0].design
-    panel, settings = design.panel, design.settings
+    panel = design.panel
     freedom = panel.n - len(design.covariates) - 1
     everything = np.arange(panel.m)
     scans = [
@@ -91,9 +92,9 @@ def scan_genome(traits: Sequence[Trait]) -> list[GenomeScan]:
     return scans
 
 
-def lead_snps(trait: Trait, scanned: GenomeScan) -> Calls:
+def lead_snps(trait: Trait, scanned: GenomeScan, alpha: float) -> Calls:
     """The best SNP past the threshold claims its neighbours; then the best unclaimed one, and so on."""
-    threshold = Step(trait, trait.tested_null).threshold
+    threshold = Step(trait, trait.tested_null, alpha).threshold
     shares = np.nan_to_num(scanned.shares)
     passing = np.flatnonzero(10.0**-scanned.tests.minus_log10_p < threshold)
     claimed, leads, credible_sets = np.zeros(len(shares), bool), [], []

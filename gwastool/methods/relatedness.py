@@ -9,17 +9,17 @@ from gwastool.core.covariance.kinship import kinship
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
 from gwastool.methods.genome import Genome
-from gwastool.settings.inputs import Analysis
+from gwastool.settings.methods import Model
 
 _MOST_NEGATIVE_EIGENVALUE = -0.2  # of the largest; missing calls alone take PLINK's to -0.04
 
 
 class Relatedness:
     def __init__(
-        self, genome: Genome, settings: Analysis, given_kinship: Callable[[], Floats] | None = None
+        self, genome: Genome, model: Model, given_kinship: Callable[[], Floats] | None = None
     ) -> None:
         """`given_kinship` returns a matrix of the panel's samples that may be overwritten."""
-        self.genome, self._settings, self._given_kinship = genome, settings, given_kinship
+        self.genome, self.model, self._given_kinship = genome, model, given_kinship
         self.notes: list[str] = []  # for the log
 
     def new_kinship(self) -> Floats:
@@ -44,16 +44,16 @@ class Relatedness:
     @once
     def covariates(self) -> dict[str, Floats]:
         """The principal components and ancestry proportions that were asked for, by name."""
-        settings, genome, rows = self._settings, self.genome, dict[str, Floats]()
-        if settings.pcs:
+        model, genome, rows = self.model, self.genome, dict[str, Floats]()
+        if model.pcs:
             rows |= {
-                f"PC{number}": row for number, row in enumerate(self.covariance.components(settings.pcs), 1)
+                f"PC{number}": row for number, row in enumerate(self.covariance.components(model.pcs), 1)
             }
-        if settings.ancestries:
+        if model.ancestries:
             from gwastool.methods.ancestry import estimate_ancestry
 
             places = genome.chromosomes, genome.positions
-            shares = estimate_ancestry(genome.panel, *places, settings.ancestries, settings.seed).proportions
+            shares = estimate_ancestry(genome.panel, *places, model.ancestries, model.seed).proportions
             rows |= {f"Q{number}": row for number, row in enumerate(shares[:-1], 1)}
             self.notes.append(f"Ancestry proportions of {len(shares)} populations are covariates.")
         return rows

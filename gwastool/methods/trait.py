@@ -33,15 +33,20 @@ def _unevenness(residual: Floats, bins: Ints) -> float:
 
 
 class Trait:
-    def __init__(self, design: Design, values: Floats, factors: Sequence[str] = ()) -> None:
+    def __init__(
+        self, design: Design, values: Floats, ranks: bool = True, factors: Sequence[str] = ()
+    ) -> None:
         """`values` has one number for each of the design's samples, and is not constant.
 
-        `factors` names the covariates of whole numbers that the design has as factors for this trait's sake.
+        With `ranks`, tests use rank-normal scores. `factors` names the covariates of whole numbers that the
+        design has as factors for this trait's sake.
         """
         self.design, self.values, self.factors = design, values, factors
-        self.notes: list[str] = []  # for the log
+        self.notes: list[str] = []  # for the screen
+        self.details: list[str] = []  # for the log alone
         class_sizes = np.unique(values, return_counts=True)[1]
         self.binary = len(class_sizes) == 2
+        self.tests_scores = ranks and not self.binary
         self.tied = bool(class_sizes.max() >= _TIED_SHARE * len(values))
         largest = np.abs(values).max()
         self.spread = float((values / largest).std(ddof=1) * largest)
@@ -58,10 +63,6 @@ class Trait:
     def null_fit(self, response: Floats) -> Fit:
         covariance = self.design.covariance
         return Fit.by_reml(covariance, self.design.embedded_covariates, covariance.embed(response))
-
-    @property
-    def tests_scores(self) -> bool:
-        return self.design.settings.test == "scores" and not self.binary
 
     @once
     def _tested(self) -> tuple[Scale, Floats]:

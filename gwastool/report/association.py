@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.report import genome_figures, methods_text, scan, shared_loci, workers
 from gwastool.report.finished import FinishedRun
@@ -13,6 +14,7 @@ from gwastool.report.genome import Genome, chromosome_ends
 from gwastool.report.page import Block, Cell, Link, Section, Table, Text
 from gwastool.report.style import LOG_P
 from gwastool.report.trait import TraitResults, calls_table, gene_names, some, span, strongest_first
+from gwastool.settings.methods import Mblasso, Tslrf
 from gwastool.settings.report import ReportSettings
 from gwastool.wording import count_of, suggestion
 
@@ -35,7 +37,7 @@ _TRAIT_COLUMNS = {
 
 def named_traits(run: FinishedRun, settings: ReportSettings) -> list[str]:
     """What --trait asks for. A value is one name if the run has it, and otherwise a list."""
-    known = run.table("traits")["TRAIT"].to_list() if settings.trait else []
+    known = run.table(schema.TRAITS)["TRAIT"].to_list() if settings.trait else []
     names = [
         name
         for given in settings.trait
@@ -43,7 +45,7 @@ def named_traits(run: FinishedRun, settings: ReportSettings) -> list[str]:
     ]
     for name in names:
         if name not in known:
-            raise InputError(f"{run.path('traits')} has no trait {name!r}. {suggestion(name, known)}")
+            raise InputError(f"{run.path(schema.TRAITS)} has no trait {name!r}. {suggestion(name, known)}")
     return names
 
 
@@ -59,8 +61,8 @@ def _genome(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
     """The chromosomes as the record gives them, stretched to hold every SNP that the tables name."""
     ends = [(name, bp) for name, extent in run.record.get("chromosomes", {}).items() for bp in extent]
     sites = [pl.DataFrame(ends, {"CHR": pl.String, "BP": pl.Int64}, orient="row"), calls.select("CHR", "BP")]
-    if run.has("candidates"):
-        sites.append(run.table("candidates", chromosome_ends))
+    if run.has(schema.CANDIDATES):
+        sites.append(run.table(schema.CANDIDATES, chromosome_ends))
     known = pl.concat(sites)
     return Genome(known) if len(known) else None
 
@@ -70,29 +72,36 @@ def _trait_results(
 ) -> list[TraitResults]:
     everyone, names = traits["TRAIT"].to_list(), chosen["TRAIT"].to_list()
     stems = file_stems(everyone)
-    scans = scan.locate(run.path("scan"), everyone, names) if run.has("scan") else {}
+    scans = scan.locate(run.path(schema.SCAN), everyone, names) if run.has(schema.SCAN) else {}
 
-    def cut(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+    method = run.request.association.method
+
+    def cut(table: schema.Table, rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = rows.filter(pl.col("TRAIT").is_in(names))
         # Without a first stage every SNP is a candidate, and marking them all would say nothing.
-        if name == "candidates" and run.options.get("screen") == "none":
+        if table is schema.CANDIDATES and isinstance(method, Mblasso) and method.screen == "none":
             return rows.drop_nulls("LOD")
-        if name == "candidates" and run.options.get("select") == "none":
+        if table is schema.CANDIDATES and isinstance(method, Tslrf) and method.select == "none":
             return rows.filter((pl.col("RANK") <= _MOST_RANKED) | (pl.col("PUBLISHED") == 1))
         return rows
 
+    optional = schema.CANDIDATES, schema.CREDIBLE, schema.LD, schema.GENES, schema.GROUPS
     tables = {
-        name: run.table(name, partial(cut, name))
-        for name in ("qtn", "candidates", "credible", "ld", "genes", "groups")
-        if run.has(name)
+        table: run.table(table, partial(cut, table)) for table in (schema.QTN, *optional) if run.has(table)
     }
 
     def results(summary: dict[str, str]) -> TraitResults:
         trait = summary["TRAIT"]
         own = {name: table.filter(TRAIT=trait) for name, table in tables.items()}
-        optional = [own.get(name) for name in ("candidates", "credible", "ld", "genes", "groups")]
         return TraitResults(
-            summary, stems[trait], run, gallery, genome, scans.get(trait), own["qtn"], *optional
+            summary,
+            stems[trait],
+            run,
+            gallery,
+            genome,
+            scans.get(trait),
+            own[schema.QTN],
+            *map(own.get, optional),
         )
 
     return [results(summary) for summary in chosen.iter_rows(named=True)]
@@ -105,7 +114,7 @@ def _traits_table(run: FinishedRun, traits: pl.DataFrame, drawn: list[Section]) 
         titles["STATUS"] = "Status"
     caption = "h² is the heritability that kinship explains, and λ the inflation of the scan's tests."
     if len(traits) > _MOST_TRAIT_ROWS:
-        caption += f" The first {_MOST_TRAIT_ROWS:,} traits; {run.path('traits').name} has all."
+        caption += f" The first {_MOST_TRAIT_ROWS:,} traits; {run.path(schema.TRAITS).name} has all."
     rows: list[list[Cell]] = [
         [Link(trait, anchors[trait]) if trait in anchors else trait, *values]
         for trait, *values in traits.select("TRAIT", *titles).head(_MOST_TRAIT_ROWS).iter_rows()
@@ -149,7 +158,7 @@ def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, g
 
 def _notes(run: FinishedRun, traits: pl.DataFrame, chosen: pl.DataFrame) -> list[Block]:
     notes: list[Block] = []
-    if not run.has("scan"):
+    if not run.has(schema.SCAN):
         words = shlex.split(run.record["command_line"])
         text = "This run kept no scan, which Manhattan plots, QQ plots and close-ups with LD are drawn from."
         whole = words[1:2] == [run.record["command"]] and not any(
@@ -167,9 +176,9 @@ def _notes(run: FinishedRun, traits: pl.DataFrame, chosen: pl.DataFrame) -> list
 
 
 def sections(run: FinishedRun, gallery: Gallery, threads: int) -> list[Section]:
-    calls = run.table("qtn")
+    calls = run.table(schema.QTN)
     best = calls.group_by("TRAIT").agg(pl.col("LOG10P").max())
-    traits = run.table("traits").join(best, on="TRAIT", how="left", maintain_order="left")
+    traits = run.table(schema.TRAITS).join(best, on="TRAIT", how="left", maintain_order="left")
     chosen = _choose(run, traits, gallery.settings)
     genome = _genome(run, calls)
     drawn = workers.each(TraitResults.section, _trait_results(run, traits, chosen, genome, gallery), threads)

@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from gwastool import schema
 from gwastool.report import style
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
@@ -70,7 +71,7 @@ def _by_qtn_figure(rows: pl.DataFrame, methods: list[str], qtns: list[str], metr
 
 
 def section(run: FinishedRun, gallery: Gallery) -> Section:
-    rows = run.table("evaluation").cast({"METHOD": pl.String, "QTN": pl.String}).drop_nulls("VALUE")
+    rows = run.table(schema.EVALUATION).drop_nulls("VALUE")
     methods = rows["METHOD"].unique(maintain_order=True).to_list()
     overall, by_qtn = rows.filter(QTN="all"), rows.filter(pl.col("QTN") != "all")
     blocks: list[Block] = []
@@ -93,6 +94,6 @@ def section(run: FinishedRun, gallery: Gallery) -> Section:
     metrics = overall["METRIC"].unique(maintain_order=True)
     values = [[metric, *(cells.get((metric, method)) for method in methods)] for metric in metrics]
     blocks.append(Table("Over all causal SNPs: mean ± standard error.", ["Metric", *methods], values))
-    if run.has("comparison") and len(comparison := run.table("comparison")):
+    if run.has(schema.COMPARISON) and len(comparison := run.table(schema.COMPARISON)):
         blocks.append(Table("Methods compared.", comparison.columns, comparison.head(_MOST_ROWS).rows()))
     return Section("Evaluation", "evaluate", [*blocks, run.provenance()])

@@ -1,16 +1,14 @@
 """A methods paragraph with a run's own settings, and the works that it cites."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Block, Link, References, Text
+from gwastool.settings.methods import Association, Lmm, Mblasso, Tslrf
+from gwastool.settings.requests import AssociationRequest
 from gwastool.wording import count_of
-
-Options = Mapping[str, Any]
 
 WORKS = {
     "Alexander et al. 2009": Link(
@@ -45,7 +43,6 @@ _SAMPLE_FILTERS = {
     "mind": "a missing rate above {:g}",
 }
 _SNP_FILTERS = {
-    "extract": "no entry in {}",
     "exclude": "an entry in {}",
     "geno": "a missing rate above {:g}",
     "hwe": "an exact Hardy-Weinberg P below {:g}",
@@ -59,8 +56,8 @@ def _listed(items: list[str], word: str = "and") -> str:
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
 
 
-def _file_names(paths: str | list[str]) -> str:
-    return _listed([Path(path).name for path in ([paths] if isinstance(paths, str) else paths)])
+def _file_names(paths: tuple[str, ...]) -> str:
+    return _listed([Path(path).name for path in paths])
 
 
 def _scales(traits: pl.DataFrame) -> list[str]:
@@ -84,109 +81,114 @@ def _range(counts: pl.Series) -> str:
 
 
 def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
-    options = run.options
+    request, given = run.request, run.filters.as_options()
     sizes = (
         f" ({_range(traits['N'])} samples; {_range(traits['M'])} SNPs after filtering)" if len(traits) else ""
     )
     sentences = [
         f"We analysed {count_of(len(traits), 'trait')}{sizes} with gwastool {run.record['version']}."
     ]
-    if options.get("chr"):
-        sentences.append(f"Only SNPs on chromosome {_listed(list(options['chr']), 'or')} were tested.")
+    if request.filters.chr:
+        sentences.append(f"Only SNPs on chromosome {_listed(list(request.filters.chr), 'or')} were tested.")
+    if request.filters.extract:
+        sentences.append(f"Only SNPs listed in {_file_names(request.filters.extract)} were tested.")
     for what, filters in (("Samples", _SAMPLE_FILTERS), ("SNPs", _SNP_FILTERS)):
-        given = {name: options[name] for name in filters if options.get(name) not in (None, [])}
         used = [
-            filters[name].format(value if isinstance(value, int | float) else _file_names(value))
-            for name, value in given.items()
-            if value or name != "maf"
+            phrase.format(_file_names(value) if isinstance(value, tuple) else value)
+            for name, phrase in filters.items()
+            if (value := given[name]) or (value == 0 and name != "maf")
         ]
         if used:
             sentences.append(f"{what} with {_listed(used, 'or')} were removed.")
     sentences.append("Missing genotypes took the SNP's mean.")
-    if options.get("duplicates") == "mean":
+    if request.tables.duplicates == "mean":
         sentences.append("Repeated measurements of a sample were averaged.")
-    if scale := {"log": "natural logarithms", "rank": "rank-normal scores"}.get(options.get("transform", "")):
+    if scale := {"log": "natural logarithms", "rank": "rank-normal scores"}.get(request.traits.transform):
         sentences.append(f"Trait values were replaced by their {scale}.")
     return sentences
 
 
-def _covariates(options: Options) -> list[str]:
+def _covariates(request: AssociationRequest, traits: pl.DataFrame) -> list[str]:
     terms: list[str] = []
-    if options.get("covar"):
-        terms += options.get("covar_name") or [f"the columns of {_file_names(options['covar'])}"]
-    if options.get("pcs"):
-        terms.append(count_of(options["pcs"], "principal component"))
-    if populations := options.get("ancestries"):
+    if request.traits.covar:
+        terms += request.traits.covar_name or [f"the columns of {_file_names(request.traits.covar)}"]
+    if request.model.pcs:
+        terms.append(count_of(request.model.pcs, "principal component"))
+    if populations := request.model.ancestries:
         number = "a cross-validated number of" if populations == "auto" else populations
         terms.append(f"ancestry proportions for {number} populations (Alexander et al. 2009)")
-    return [f"The model was adjusted for {_listed(terms)}."] if terms else []
+    sentences = [f"The model was adjusted for {_listed(terms)}."] if terms else []
+    if "FACTORS" in traits and (coded := traits["FACTORS"].drop_nulls()).len():
+        names = _listed(coded.str.split(",").explode().unique(maintain_order=True).to_list())
+        sentences.append(
+            f"For {count_of(len(coded), 'trait')}, a factor fitted better than a slope for {names}."
+        )
+    return sentences
 
 
-def _mblasso(options: Options) -> str:
+def _mblasso(method: Mblasso) -> str:
     measures = {
         "both": "Pearson correlation and mutual information",
         "pearson": "Pearson correlation",
         "mi": "mutual information",
     }
-    if options["screen"] == "none":
+    if method.screen == "none":
         return "Candidates came from the EM-Bayesian lasso of Guo et al. 2020, fitted to all SNPs."
-    origin = "MBLASSO (Guo et al. 2020)" if options["screen"] == "both" else "a variant of Guo et al. 2020"
-    size = f", keeping {options['screen_size']:,} a screen," if options.get("screen_size") else ""
+    origin = "MBLASSO (Guo et al. 2020)" if method.screen == "both" else "a variant of Guo et al. 2020"
+    size = f", keeping {method.screen_size:,} a screen," if method.screen_size else ""
     return (
         f"Candidates came from {origin}: SNPs were screened by "
-        f"{measures[options['screen']]}{size} and selected by SCAD, and their effects were estimated by an "
+        f"{measures[method.screen]}{size} and selected by SCAD, and their effects were estimated by an "
         "EM-Bayesian lasso."
     )
 
 
-def _tslrf(options: Options) -> str:
-    origin = "TSLRF (Sun et al. 2019)" if options["select"] == "lars" else "a variant of Sun et al. 2019"
-    steps = f"{options['screen_size']:,} steps of " if options.get("screen_size") else ""
+def _tslrf(method: Tslrf) -> str:
+    origin = "TSLRF (Sun et al. 2019)" if method.select == "lars" else "a variant of Sun et al. 2019"
+    steps = f"{method.screen_size:,} steps of " if method.screen_size else ""
     selected = {
         "lars": f"after polygenic correction, the SNPs selected by {steps}least angle regression",
         "stepwise": "the SNPs left by stepwise elimination",
         "none": "all SNPs",
-    }[options["select"]]
-    mtry = {None: "", "tune": " (mtry tuned by out-of-bag error)"}.get(
-        options["mtry"], f" (mtry {options['mtry']})"
+    }[method.select]
+    mtry = (
+        " (mtry tuned by out-of-bag error)"
+        if method.mtry == "tune"
+        else f" (mtry {method.mtry})" * bool(method.mtry)
     )
     return (
         f"Candidates came from {origin}: "
         f"{selected} were ranked by permutation importance in a random forest of "
-        f"{count_of(options['trees'], 'tree')}{mtry}."
+        f"{count_of(method.trees, 'tree')}{mtry}."
     )
 
 
-def _single_snp(options: Options) -> str:
+def _single_snp(method: Lmm) -> str:
     variance = (
         "refitted for each SNP (Zhou and Stephens 2012)"
-        if options.get("exact")
+        if method.exact
         else "estimated once for each trait (Kang et al. 2010)"
     )
-    loco = ", leaving the SNP's chromosome out of the kinship" if options.get("loco") else ""
+    loco = ", leaving the SNP's chromosome out of the kinship" if method.loco else ""
     return f"Each SNP was tested alone in a linear mixed model, with variance components {variance}{loco}."
 
 
-def _calling(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
-    options, command = run.options, run.record["command"]
-    if options.get("rule") == "published":
-        reported = (
-            f"SNPs with LOD ≥ {options['lod']:g}"
-            if command == "mblasso"
-            else f"The top {options['top']} SNPs"
-        )
-        return [f"{reported} were reported; this rule does not control false positives."]
-    null = "traits with no heritability" if options.get("loco") else "null traits"
-    limit = f"the P that gives a genome-wide error rate of {options['alpha']:g} in {null}"
+def _calling(settings: Association, traits: pl.DataFrame) -> list[str]:
+    if settings.two_stage and settings.calling.rule == "published":
+        rule = settings.two_stage.published_rule.replace(">=", "≥")
+        return [f"SNPs were reported by the published rule ({rule}), which does not control false positives."]
+    loco = bool(settings.scanning and settings.scanning.loco)
+    null = "traits with no heritability" if loco else "null traits"
+    limit = f"the P that gives a genome-wide error rate of {settings.calling.alpha:g} in {null}"
     sentences = [
-        f"SNPs that passed {limit} were clumped by linkage disequilibrium, and each clump's best SNP was "
-        "called, with a 95% credible set."
-        if command == "lmm"
-        else "Calls were made by forward selection in a linear mixed model, from the candidates and then the "
+        "Calls were made by forward selection in a linear mixed model, from the candidates and then the "
         f"whole genome: the kth call had to reach k times {limit}. Each has a 95% credible set, given the "
         "other calls."
+        if settings.two_stage
+        else f"SNPs that passed {limit} were clumped by linkage disequilibrium, and each clump's best SNP "
+        "was called, with a 95% credible set."
     ]
-    if options.get("loco"):
+    if loco:
         sentences.append(
             "Polygenes on the tested chromosome count as signal, "
             "so that rate does not hold for polygenic traits."
@@ -195,27 +197,23 @@ def _calling(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
 
 
 def association(run: FinishedRun, traits: pl.DataFrame) -> list[Block]:
-    options, command = run.options, run.record["command"]
-    sentences = [*_data(run, traits.filter(STATUS="ok")), *_covariates(options)]
-    if "FACTORS" in traits and (coded := traits["FACTORS"].replace("NA", None).drop_nulls()).len():
-        names = _listed(coded.str.split(",").explode().unique(maintain_order=True).to_list())
-        sentences.append(
-            f"{names} entered as factors for the {count_of(len(coded), 'trait')} that this fitted better."
-        )
-    if command != "lmm":
-        sentences.append(_mblasso(options) if command == "mblasso" else _tslrf(options))
-    if "scan.tsv" in run.record["files"]:
-        sentences.append(_single_snp(options))
-    sentences += _calling(run, traits.filter(STATUS="ok"))
-    if command != "mblasso" or options["rule"] != "published" or "scan.tsv" in run.record["files"]:
-        given = options.get("kinship")
+    request, analysed = run.request, traits.filter(STATUS="ok")
+    settings, method = request.association, request.association.method
+    published = settings.calling.rule == "published"
+    sentences = [*_data(run, analysed), *_covariates(request, analysed)]
+    if isinstance(method, Mblasso | Tslrf):
+        sentences.append(_mblasso(method) if isinstance(method, Mblasso) else _tslrf(method))
+    if settings.scanning:
+        sentences.append(_single_snp(settings.scanning))
+    sentences += _calling(settings, analysed)
+    if settings.scanning or not (published and isinstance(method, Mblasso)):
+        given = request.traits.kinship
         source = f"read from {Path(given).name}" if given else "computed from standardised genotypes"
         sentences.append(f"Kinship was {source}.")
-    if options.get("genes"):
-        around = "SNP" if options.get("rule") == "published" else "credible interval"
-        window = f"{options['gene_window'] / 1000:g} kb"
+    if settings.genes:
+        around, window = "SNP" if published else "credible interval", f"{settings.gene_window / 1000:g} kb"
         sentences.append(
-            f"Genes within {window} of each {around} were taken from {Path(options['genes']).name}."
+            f"Genes within {window} of each {around} were taken from {Path(settings.genes).name}."
         )
-    paragraph = " ".join([*sentences, f"The random seed was {options['seed']}."])
+    paragraph = " ".join([*sentences, f"The random seed was {request.model.seed}."])
     return [Text(paragraph), References([work for citation, work in WORKS.items() if citation in paragraph])]

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import jinja2
 
-from gwastool import __version__
+from gwastool.version import __version__
 
 # Bytes of pictures. Base64 adds a third, which leaves the page small enough to mail.
 PICTURE_BUDGET = 17_000_000

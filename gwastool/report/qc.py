@@ -1,8 +1,6 @@
 """The page's section for a run of qc."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,14 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from gwastool import schema
 from gwastool.report import style
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
 from gwastool.report.page import Block, Section, Table, Text
+from gwastool.settings.inputs import Filters
 from gwastool.wording import count_of
 
 _MOST_ROWS = 1000
-_KEPT = pl.col("REMOVED_BY").is_null() | (pl.col("REMOVED_BY") == "NA")
+_KEPT = pl.col("REMOVED_BY").is_null()
 
 
 def _histogram(axes: Axes, rows: pl.DataFrame, column: str, label: str, cutoff: float | None) -> None:
@@ -36,13 +36,13 @@ def _histogram(axes: Axes, rows: pl.DataFrame, column: str, label: str, cutoff: 
         axes.axvline(cutoff, **style.CUTOFF)
 
 
-def _variants_figure(variants: pl.DataFrame, options: Mapping[str, Any]) -> Figure:
+def _variants_figure(variants: pl.DataFrame, filters: Filters) -> Figure:
     figure, row = style.panels(style.PAGE_WIDTH, 2.2, 4)
     variants = variants.with_columns(HWE=-pl.col("HWE_P").clip(1e-300).log10())
-    _histogram(row[0], variants, "MAF", "Minor allele frequency", options.get("maf"))
-    _histogram(row[1], variants, "MISSING", "Share missing", options.get("geno"))
-    _histogram(row[2], variants, "HET", "Share heterozygous", options.get("max_het"))
-    hwe = -np.log10(options["hwe"]) if options.get("hwe") else None
+    _histogram(row[0], variants, "MAF", "Minor allele frequency", filters.maf)
+    _histogram(row[1], variants, "MISSING", "Share missing", filters.geno)
+    _histogram(row[2], variants, "HET", "Share heterozygous", filters.max_het)
+    hwe = -np.log10(filters.hwe) if filters.hwe else None
     _histogram(row[3], variants, "HWE", f"HWE {style.LOG_P}", hwe)
     row[0].set_ylabel("SNPs")
     if not variants["KEPT"].all():
@@ -50,7 +50,7 @@ def _variants_figure(variants: pl.DataFrame, options: Mapping[str, Any]) -> Figu
     return figure
 
 
-def _samples_figure(samples: pl.DataFrame, options: Mapping[str, Any]) -> Figure:
+def _samples_figure(samples: pl.DataFrame, filters: Filters) -> Figure:
     figure, (axes,) = style.panels(2.8, 2.4, 1)
     for kept, colour, marker, label in (
         (True, style.BLUE, "o", "Kept"),
@@ -67,8 +67,8 @@ def _samples_figure(samples: pl.DataFrame, options: Mapping[str, Any]) -> Figure
                 alpha=0.8,
                 label=label,
             )
-    if options.get("mind") is not None:
-        axes.axvline(options["mind"], **style.CUTOFF)
+    if filters.mind is not None:
+        axes.axvline(filters.mind, **style.CUTOFF)
     axes.set(xlabel="Share missing", ylabel="Share heterozygous")
     if not samples["KEPT"].all():
         figure.legend(loc="outside upper right", ncols=2)
@@ -77,9 +77,9 @@ def _samples_figure(samples: pl.DataFrame, options: Mapping[str, Any]) -> Figure
 
 def section(run: FinishedRun, gallery: Gallery) -> Section:
     variants = run.table(
-        "variants", lambda rows: rows.select("MAF", "MISSING", "HET", "HWE_P", "REMOVED_BY", KEPT=_KEPT)
+        schema.VARIANTS, lambda rows: rows.select("MAF", "MISSING", "HET", "HWE_P", "REMOVED_BY", KEPT=_KEPT)
     )
-    samples = run.table("samples").with_columns(KEPT=_KEPT)
+    samples = run.table(schema.SAMPLES).with_columns(KEPT=_KEPT)
     snps_kept, samples_kept = int(variants["KEPT"].sum()), int(samples["KEPT"].sum())
     blocks: list[Block] = [
         Text(
@@ -98,9 +98,9 @@ def section(run: FinishedRun, gallery: Gallery) -> Section:
     if removals:
         blocks.append(Table("", ["Removed", "By", "Number"], removals))
     caption = "The SNPs' statistics. A dashed line is a filter's limit; HWE is the exact Hardy-Weinberg test."
-    blocks.append(gallery.add("qc-variants", caption, partial(_variants_figure, variants, run.options)))
+    blocks.append(gallery.add("qc-variants", caption, partial(_variants_figure, variants, run.filters)))
     blocks.append(
-        gallery.add("qc-samples", "A point for each sample.", partial(_samples_figure, samples, run.options))
+        gallery.add("qc-samples", "A point for each sample.", partial(_samples_figure, samples, run.filters))
     )
     copy = pl.col("DUPLICATE_OF").cast(pl.String).replace("NA", None)
     flagged = samples.with_columns(copy).filter(~pl.col("KEPT") | copy.is_not_null())
@@ -114,8 +114,8 @@ def section(run: FinishedRun, gallery: Gallery) -> Section:
         blocks.append(
             Table(f"Samples removed or duplicated: {len(rows):,} of {len(flagged):,} listed.", header, rows)
         )
-    if run.has("phenotypes"):
-        traits = run.table("phenotypes")
+    if run.has(schema.PHENOTYPES):
+        traits = run.table(schema.PHENOTYPES)
         rows = traits.head(_MOST_ROWS).rows()
         blocks.append(Table(f"Traits: {len(rows):,} of {len(traits):,} listed.", traits.columns, rows))
     return Section("Quality control", "qc", [*blocks, run.provenance()])

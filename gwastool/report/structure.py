@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from gwastool import schema
 from gwastool.core.arrays import Floats, Ints
 from gwastool.report import methods_text, style
 from gwastool.report.finished import FinishedRun
@@ -49,7 +50,7 @@ def _kinship_figure(run: FinishedRun) -> Figure:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     # Read line by line: the table of 20,000 samples holds 400 million numbers.
-    with run.path("kinship").open(encoding="utf-8") as table:
+    with run.path(schema.KINSHIP).open(encoding="utf-8") as table:
         samples = table.readline().count("\t") - 1
         step = -(-samples // _MOST_HEATMAP_SAMPLES)
         kinship = np.array(
@@ -93,17 +94,17 @@ def _errors_figure(errors: Mapping[str, float]) -> Figure:
 
 def section(run: FinishedRun, gallery: Gallery) -> Section:
     blocks: list[Block] = []
-    ancestry = _values(run.table("ancestry")) if run.has("ancestry") else None
-    if run.has("pcs"):
+    ancestry = _values(run.table(schema.ANCESTRY)) if run.has(schema.ANCESTRY) else None
+    if run.has(schema.PCS):
         groups = None if ancestry is None else ancestry.argmax(axis=1)
         draw = partial(
-            _components_figure, _values(run.table("pcs")), run.record["variance_explained"], groups
+            _components_figure, _values(run.table(schema.PCS)), run.record["variance_explained"], groups
         )
         caption = "Principal components" + (
             "." if groups is None else ", marked by each sample's largest ancestry."
         )
         blocks.append(gallery.add("structure-pcs", caption, draw))
-    if run.has("kinship"):
+    if run.has(schema.KINSHIP):
         blocks.append(
             gallery.add("structure-kinship", "Kinship between samples.", partial(_kinship_figure, run))
         )

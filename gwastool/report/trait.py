@@ -15,6 +15,7 @@ from gwastool.report.locus_figures import Locus, snp_name
 from gwastool.report.page import Block, Cell, Failure, Section, Table, Text
 from gwastool.report.scan import SITE, Scan, ScanRows
 from gwastool.report.style import LOG_P
+from gwastool.settings.methods import Association, Mblasso
 from gwastool.wording import count_of
 
 _CALL_COLUMNS = {
@@ -45,7 +46,7 @@ def span(start: int, end: int) -> str:
 
 
 def gene_names(call: dict[str, Any]) -> list[str]:
-    return [] if call["GENES"] in (None, "NA") else call["GENES"].split(",")
+    return call["GENES"].split(",") if call["GENES"] else []
 
 
 def strongest_first(calls: pl.DataFrame) -> pl.DataFrame:
@@ -90,8 +91,12 @@ class TraitResults:
         return str(self.summary["TRAIT"])
 
     @property
+    def settings(self) -> Association:
+        return self.run.request.association
+
+    @property
     def calibrated(self) -> bool:
-        return self.run.options.get("rule") != "published"
+        return self.settings.calling.rule == "calibrated"
 
     def section(self) -> Section:
         blocks: list[Block] = [Text(self._headline())]
@@ -133,13 +138,13 @@ class TraitResults:
 
     def _genome_pictures(self, scan: Scan | None) -> list[Block]:
         pictures: list[Block] = []
-        label = pl.when(pl.col("GENES") != "NA").then(pl.col("GENES").str.split(",").list.first())
-        calls = self.calls.with_columns(LABEL=label.otherwise(pl.col("SNP").replace(".", None)))
+        label = pl.col("GENES").str.split(",").list.first()
+        calls = self.calls.with_columns(LABEL=label.fill_null(pl.col("SNP").replace(".", None)))
         genome = self.genome
         if scan:
             genome = Genome(scan.points)
             threshold = self.summary["THRESHOLD"] if self.calibrated else None
-            stepwise = self.calibrated and self.run.record["command"] != "lmm"
+            stepwise = self.calibrated and bool(self.settings.two_stage)
             caption = "Each SNP tested alone in the mixed model."
             if threshold:
                 caption += (
@@ -157,7 +162,8 @@ class TraitResults:
             caption = "The scan against no association, with a 95% band for independent SNPs."
             pictures.append(self.gallery.add(f"{self.stem}.qq", caption, draw))
         if genome and self.candidates is not None and len(self.candidates):
-            cutoff = self.run.options["lod"] if "LOD" in self.candidates.columns else None
+            method = self.settings.method
+            cutoff = method.lod if isinstance(method, Mblasso) else None
             draw = partial(genome_figures.scores, self.name, genome, self.candidates, calls, cutoff)
             name, score = ("importance", "Permutation importance") if cutoff is None else ("lod", "LOD score")
             caption = f"{score} of {count_of(len(self.candidates), 'candidate')}."
@@ -180,9 +186,7 @@ class TraitResults:
             return None
         lead = snps.filter(**{column: call[column] for column in SITE})["HEIGHT"].drop_nulls().to_numpy()
         genes = None if self.genes is None else self.genes.filter(CALL=call["CALL"])
-        return Locus(
-            self.name, call, snps, lead.max(initial=0), label, genes, self.run.options.get("gene_window", 0)
-        )
+        return Locus(self.name, call, snps, lead.max(initial=0), label, genes, self.settings.gene_window)
 
     def _call_pictures(self, call: dict[str, Any], scan: Scan | None, rank: int) -> list[Block]:
         pictures: list[Block] = []
@@ -197,9 +201,7 @@ class TraitResults:
             draw = partial(locus_figures.close_up, locus)
             pictures.append(self.gallery.add(f"{stem}-locus", caption, draw, detail=1 + rank))
         if self.groups is not None:
-            scale = {"log": "ln {}", "rank": "{} (rank-normal)"}.get(
-                self.run.options.get("transform", ""), "{}"
-            )
+            scale = {"log": "ln {}", "rank": "{} (rank-normal)"}.get(self.run.request.traits.transform, "{}")
             groups = self.groups.filter(CALL=call["CALL"])
             draw = partial(locus_figures.by_genotype, call, groups, scale.format(self.name))
             caption = f"The trait by genotype at {name}"

@@ -12,12 +12,14 @@ from typing import Any
 
 import polars as pl
 
-from gwastool import __version__
 from gwastool.core import parallel
 from gwastool.io import results
-from gwastool.run.files.outputs import STDOUT, Outputs
+from gwastool.run.files.outputs import Outputs
 from gwastool.run.files.ownership import read_claim
-from gwastool.settings.inputs import Invocation
+from gwastool.schema import Table
+from gwastool.settings.base import flag
+from gwastool.settings.requests import STDOUT, Request
+from gwastool.version import __version__
 
 log = logging.getLogger("gwastool")
 ANY_FIGURE = "plots/*"  # stands for those not yet named, so that their folder is checked
@@ -31,8 +33,8 @@ class Session:
         self.facts: dict[str, Any] = {}  # kept in the run's record, for `report` and `merge`
         self.once_published: list[Callable[[], None]] = []
 
-    def write_table(self, suffix: str, frame: pl.DataFrame) -> None:
-        results.write_table(frame, self.outputs.stage(suffix))
+    def write_table(self, table: Table, frame: pl.DataFrame) -> None:
+        results.write_table(results.in_order(frame, table), self.outputs.stage(table.suffix))
 
 
 @contextlib.contextmanager
@@ -82,26 +84,26 @@ def _require_room_for_report(outputs: Outputs) -> None:
 
 @contextlib.contextmanager
 def session(
-    invocation: Invocation, kind: str, suffixes: Sequence[str], inputs: Iterable[Path]
+    request: Request, kind: str, suffixes: Sequence[str], inputs: Iterable[Path]
 ) -> Iterator[Session]:
     """Run the body, then publish what it staged, with the log and the record PREFIX.kind.json.
 
     `suffixes` are the files that the command will write. `--out -` prints the first of them.
     """
-    options, log_suffix = invocation.options, _log_suffix(kind)
-    parallel.set_threads(options.get("threads", 1))
-    outputs = Outputs(options["out"], inputs, options["force"])
+    options, log_suffix = request.as_options(), _log_suffix(kind)
+    parallel.set_threads(request.threads)
+    outputs = Outputs(request.out, inputs, request.force)
     try:
-        outputs.require_free(kind, invocation.command, [*suffixes, log_suffix])
-        if options.get("plot"):
+        outputs.require_free(kind, request.command, [*suffixes, log_suffix])
+        if request.plot:
             _require_room_for_report(outputs)
         run = Session(outputs)
-        with _logging_to(outputs.stage(log_suffix), options.get("quiet", False)):
+        with _logging_to(outputs.stage(log_suffix), request.quiet):
             command_line = shlex.join(["gwastool", *sys.argv[1:]])
             log.debug("gwastool %s, started %s\n%s", __version__, time.strftime("%F %T %Z"), command_line)
             for name, value in sorted(options.items()):
                 if value is not None and value != ():
-                    log.debug("  --%s %s", name.replace("_", "-"), value)
+                    log.debug("  %s %s", flag(name), value)
             with timed("the whole run"):
                 yield run
             log.debug("Peak memory: %.0f MB", peak_memory() / 1e6)
@@ -112,9 +114,9 @@ def session(
         record = {
             "format": results.FORMAT_VERSION,
             "version": __version__,
-            "command": invocation.command,
+            "command": request.command,
             "command_line": command_line,
-            "options": dict(options),
+            "options": options,
             "files": files,
             **run.facts,
         }

@@ -1,49 +1,62 @@
-"""What the user asked for. Fields are named after the options that fill them.
+"""Which data to read, and which of it to use."""
 
-`--help` imports this file, so it imports nothing slow.
-"""
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Literal, Self
-
-
-@dataclass(frozen=True)
-class Settings:
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: options[field.name] for field in fields(cls) if field.name in options})
+from gwastool.settings.base import Settings, file, flag, within
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """A command with all its options, defaults included."""
+class InMemory(str):
+    """Stands where a path would, for text that a Python caller holds. The string names it in messages."""
 
-    command: str
-    options: Mapping[str, Any]
+    content: bytes
+    is_frame: bool  # whether it is known to be a header and then rows, with tabs and decimal points
+
+    def __new__(cls, name: str, content: bytes, is_frame: bool = False) -> Self:
+        self = super().__new__(cls, name)
+        self.content, self.is_frame = content, is_frame
+        return self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GenotypeSource(Settings):
-    bfile: str | None = None
-    vcf: str | None = None
-    hapmap: str | None = None
+    bfile: str | None = file()
+    vcf: str | None = file()
+    hapmap: str | None = file()
+
+    @property
+    def formats(self) -> list[str]:
+        """The options that were given."""
+        return [flag(name) for name, path in self.as_options().items() if path]
+
+    def conflicts(self) -> Iterator[str]:
+        if len(self.formats) > 1:
+            yield f"Give one source of genotypes, not both {self.formats[0]} and {self.formats[1]}."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TraitSource(Settings):
-    pheno: tuple[str, ...] = ()
+    pheno: tuple[str, ...] = file(())
     pheno_name: tuple[str, ...] = ()
-    mpheno: int | None = None
+    mpheno: int | None = within(1, default=None)
     transform: Literal["none", "log", "rank"] = "none"
-    covar: tuple[str, ...] = ()
+    covar: tuple[str, ...] = file(())
     covar_name: tuple[str, ...] = ()
     factor: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
-    kinship: str | None = None
+    kinship: str | None = file()
+
+    def conflicts(self) -> Iterator[str]:
+        if self.pheno_name and self.mpheno:
+            yield "Choose traits with --pheno-name or with --mpheno, not both."
+        for name in ("covar_name", "factor", "numeric"):
+            if getattr(self, name) and not self.covar:
+                yield f"{flag(name)} has no effect without --covar. Leave it out."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TableOptions(Settings):
     """What the user settles about tables of samples."""
 
@@ -52,42 +65,27 @@ class TableOptions(Settings):
     missing: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
 
+    def with_absolute_paths(self) -> Self:
+        choices = (item.rpartition("=") for item in self.id_column)
+        return replace(
+            self,
+            id_column=tuple(f"{Path(path).absolute()}={name}" if path else name for path, _, name in choices),
+        )
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Filters(Settings):
     chr: tuple[str, ...] = ()
-    extract: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    remove: tuple[str, ...] = ()
-    mind: float | None = None
-    geno: float | None = None
-    hwe: float | None = None
-    maf: float | None = None
-    min_mac: int | None = None
-    max_het: float | None = None
+    extract: tuple[str, ...] = file(())
+    exclude: tuple[str, ...] = file(())
+    keep: tuple[str, ...] = file(())
+    remove: tuple[str, ...] = file(())
+    mind: float | None = within(0, 1, default=None)
+    geno: float | None = within(0, 1, default=None)
+    hwe: float | None = within(0, 1, default=None)
+    maf: float | None = within(0, 0.5, default=None)
+    min_mac: int | None = within(1, default=None)
+    max_het: float | None = within(0, 1, default=None)
 
 
-@dataclass(frozen=True)
-class Analysis(Settings):
-    """How one trait is analysed."""
-
-    pcs: int = 0
-    ancestries: int | Literal["auto"] | None = None
-    rule: Literal["calibrated", "published"] = "calibrated"
-    alpha: float = 0.05
-    test: Literal["scores", "raw"] = "scores"
-    screen_size: int | None = None
-    scan: bool = False
-    seed: int = 1
-    # mblasso
-    screen: Literal["both", "pearson", "mi", "none"] = "both"
-    lod: float = 3.0
-    # tslrf
-    select: Literal["lars", "stepwise", "none"] = "lars"
-    trees: int = 500
-    mtry: int | Literal["tune"] | None = None
-    top: int = 20
-    # lmm
-    exact: bool = False
-    loco: bool = False
+ANALYSIS_MAF = 0.01  # the default of the commands that fit models; `qc` and `simulate` have none

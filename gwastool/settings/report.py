@@ -1,12 +1,12 @@
-"""What `gwastool report` was asked for. `--help` imports this file, so it imports nothing slow."""
+"""What `gwastool report` was asked for."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from gwastool.settings.inputs import Settings
+from gwastool.settings.base import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReportSettings(Settings):
     format: Literal["png", "pdf"] = "png"
     dpi: int = 300

@@ -1,12 +1,14 @@
-"""What the user asked of `simulate` and `evaluate`. Like `settings`, it imports nothing slow."""
+"""What the user asked of `simulate` and `evaluate`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from gwastool.settings.inputs import Analysis, Settings
+from gwastool.settings.base import Settings, within
+from gwastool.settings.methods import SEED
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Population(Settings):
     """The genotypes to make."""
 
@@ -20,10 +22,10 @@ class Population(Settings):
     admixture: float = 0.2
     inbreeding: float = 0.0
     missing_rate: float = 0.0
-    seed: int = Analysis.seed
+    seed: int = SEED
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Architecture(Settings):
     """The traits to draw."""
 
@@ -37,19 +39,19 @@ class Architecture(Settings):
     same_qtns: bool = False
     polygenic: float = 0.0
     polygenic_variance: float = 0.0
-    mean: float = 10.0
+    mean: float = within(-1e50, default=10.0)
     residual_variance: float = 10.0
     noise: Literal["normal", "skewed", "heavy"] = "normal"
     prevalence: float | None = None
     replicates: int = 1
-    seed: int = Analysis.seed
+    seed: int = SEED
 
     @property
     def random_qtns(self) -> int:
         return self.n_qtn or len(self.h2)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scoring(Settings):
     """Which SNPs of a run are its calls, and when a call finds a QTN."""
 
@@ -61,3 +63,7 @@ class Scoring(Settings):
     window: int = 1000
     locus_window: int = 20_000
     locus_r2: float = 0.5
+
+    def conflicts(self) -> Iterator[str]:
+        if self.rule == "calibrated" and (self.lod is not None or self.top is not None):
+            yield "--lod and --top belong to --rule published."

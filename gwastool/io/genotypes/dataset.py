@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -25,6 +26,7 @@ class Genotypes:
     store: Store
     variants: pl.DataFrame  # VARIANT_SCHEMA, a row for each row of the store
     samples: pl.DataFrame  # text: PEDIGREE_COLUMNS, then PHENO1, PHENO2, ...
+    origin: Path  # what names the samples, for messages
 
 
 def with_fam_columns(samples: pl.DataFrame) -> pl.DataFrame:

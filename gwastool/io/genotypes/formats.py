@@ -12,7 +12,7 @@ log = logging.getLogger("gwastool")
 
 
 def genotype_files(source: GenotypeSource) -> list[Path]:
-    """The files that `read_genotypes` opens. The last one names the samples."""
+    """The files that `read_genotypes` opens."""
     if source.bfile:
         return list(plink.fileset(source.bfile))
     return [Path(name) for name in (source.vcf, source.hapmap) if name]

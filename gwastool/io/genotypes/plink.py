@@ -170,7 +170,7 @@ def read_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
             f"{bed} holds genotypes for more than the {count_of(len(samples), 'sample')} of {fam.name}. "
             "Restore the lost lines; to drop samples, use --remove."
         )
-    return Genotypes(store_of_calls(packed, len(samples)), variants, samples)
+    return Genotypes(store_of_calls(packed, len(samples)), variants, samples, fam)
 
 
 def _write_text(frame: pl.DataFrame, path: Path) -> None:

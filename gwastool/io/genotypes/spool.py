@@ -62,4 +62,4 @@ def spool(path: Path, names: Sequence[str], blocks: Iterable[tuple[Lines, pl.Dat
         if skipped:
             log.info("Skipped %s in %s", causes, path)
         packed = np.memmap(file, np.uint8, "r", shape=(len(variants), -(-len(names) // 4)))
-    return Genotypes(store_of_calls(packed, len(names)), variants, samples_named(names))
+    return Genotypes(store_of_calls(packed, len(names)), variants, samples_named(names), path)

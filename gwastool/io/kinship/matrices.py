@@ -220,9 +220,18 @@ def _symmetrise(path: Path, matrix: Floats, names: Sequence[str], is_half: bool)
         rows[:] = columns[:] = total if is_half else total / 2
 
 
-def read_kinship(name: str, index: SampleIndex, wanted: Ints) -> Kinship:
-    """The matrix among those of the `wanted` samples that the file has."""
-    path, stored = _stored(name, index)
+def _held(matrix: Floats, index: SampleIndex) -> tuple[Path, _Stored]:
+    if matrix.shape != (len(index), len(index)):
+        raise InputError(
+            f"--kinship has the shape {matrix.shape}, and needs a row and a column for each "
+            f"of the {len(index)} genotyped samples."
+        )
+    return Path("kinship"), _Stored(np.arange(len(index)), matrix)
+
+
+def read_kinship(source: str | Floats, index: SampleIndex, wanted: Ints) -> Kinship:
+    """The matrix among those of the `wanted` samples that it has. An array is in the genotypes' order."""
+    path, stored = _stored(source, index) if isinstance(source, str) else _held(source, index)
     sources = np.flatnonzero(np.isin(stored.samples, wanted))
     if not len(sources):
         raise InputError(f"{path} has none of the samples that are left. Check it against the filters.")

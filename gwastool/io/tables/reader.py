@@ -17,8 +17,8 @@ from gwastool.io.tables.grid import Grid, find_grid
 from gwastool.io.tables.id_column import Join, NoEvidence
 from gwastool.io.tables.layout import UNNUMBERED, SampleTable, lay_out
 from gwastool.io.tables.missing import MissingCodes
-from gwastool.io.text import TextFile
-from gwastool.settings.inputs import TableOptions
+from gwastool.io.text import TextFile, open_text
+from gwastool.settings.inputs import InMemory, TableOptions
 from gwastool.wording import count_of, suggestion
 
 log = logging.getLogger("gwastool")
@@ -100,8 +100,13 @@ class TableReader:
                 raise InputError(f"{error}\n{unused}") from None
             raise
 
-    def _cells(self, file: TextFile) -> Cells:
-        cells = Cells(find_grid(file, self.index), self.missing.words)
+    def _cells(self, source: str, file: TextFile) -> Cells:
+        if isinstance(source, InMemory) and source.is_frame and file.head:
+            line, names = file.head[0]
+            grid = Grid(file, names, [""] * len(names), line + 1, self.index)
+        else:
+            grid = find_grid(file, self.index)
+        cells = Cells(grid, self.missing.words)
         if strays := cells.grid.stray_lines:
             log.warning(
                 "%s: skipped %s with no genotyped sample and the wrong number of cells, first line %d",
@@ -109,14 +114,14 @@ class TableReader:
             )
         return cells
 
-    def _open(self, path: Path) -> TextFile:
-        return TextFile(path, mark={"point": ".", "comma": ",", None: None}[self.options.decimal])
+    def _open(self, source: str) -> TextFile:
+        return open_text(source, {"point": ".", "comma": ",", None: None}[self.options.decimal])
 
     def tables(self, paths: Sequence[str], stem: str) -> list[SampleTable]:
         """Columns without a name are numbered on from one table to the next."""
         tables, numbered = [], 0
-        for path in dict.fromkeys(map(Path, paths)):
-            cells = self._cells(self._open(path))
+        for path, source in {Path(source): source for source in paths}.items():
+            cells = self._cells(source, self._open(source))
             if not cells.lines:
                 raise InputError(f"{path} has a header but no rows. It needs a row for each sample.")
             join = self._join(cells, is_list=False)
@@ -138,14 +143,14 @@ class TableReader:
         self._names += traits.columns
         return lay_out(Cells(grid, self.missing.words), Join(), self.missing, "PHENO")
 
-    def listed_samples(self, path: Path, must_match: bool) -> Ints:
+    def listed_samples(self, source: str, must_match: bool) -> Ints:
         """The genotyped samples that a file lists."""
-        file, index = self._open(path), self.index
+        path, file, index = Path(source), self._open(source), self.index
         rows = [row.cells for row in file.head]
         listed: Ints = np.zeros(0, np.int64)
         if len(rows) == 1 and len(rows[0]) > 2 and all(cell in index for cell in rows[0] if cell):
             listed = index.rows(path, rows[0])
-        elif rows and (cells := self._cells(file)).lines:
+        elif rows and (cells := self._cells(source, file)).lines:
             table = lay_out(cells, self._join(cells, is_list=True), self.missing, "")
             listed = table.samples
             if len(cells.grid.names) > 1 and table.matched.any():

@@ -76,8 +76,6 @@ def _kth_trait(columns: Sequence[Column], number: int) -> str:
 
 def _choose(tables: Sequence[SampleTable], source: TraitSource, reader: TableReader) -> list[Column]:
     columns = variables.columns_of(tables)
-    if source.pheno_name and source.mpheno:
-        raise InputError("Choose traits with --pheno-name or with --mpheno, not both.")
     if source.pheno_name:
         names = variables.named(tables, source.pheno_name, "--pheno-name")
         return [column for column in columns if column.name in names]

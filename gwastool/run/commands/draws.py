@@ -7,14 +7,15 @@ trait, so more replicates, or new noise on the same QTNs, are the same draw. Onl
 import itertools
 import time
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from gwastool.errors import InputError
 from gwastool.run.files.checksum import checksum
-from gwastool.run.files.outputs import STDOUT, Outputs
+from gwastool.run.files.outputs import Outputs
 from gwastool.run.files.ownership import Claim, read_claim
+from gwastool.settings.requests import STDOUT
+from gwastool.settings.simulation import Architecture
 
 
 class Draw(TypedDict):
@@ -23,10 +24,10 @@ class Draw(TypedDict):
     time: float
 
 
-def _draw(truth: Path, pheno: Path, options: Mapping[str, Any], when: float) -> Draw:
+def _draw(truth: Path, pheno: Path, plan: Architecture, when: float) -> Draw:
     with truth.open("rb") as rows:
         first = itertools.takewhile(lambda row: row.startswith((b"TRAIT\t", b"T1\t")), rows)
-        causes = zlib.crc32(b"".join(first), int(options["same_qtns"]))
+        causes = zlib.crc32(b"".join(first), int(plan.same_qtns))
     return Draw(causes=f"{causes:08x}", pheno=checksum(pheno), time=when)
 
 
@@ -36,13 +37,13 @@ def _draws(claim: Claim | None) -> list[Draw]:
         return list(claim.record["draws"])
     if claim and claim.is_unchanged("truth.tsv") and claim.is_unchanged("pheno.tsv"):
         truth, pheno = (Path(f"{claim.prefix}.{name}.tsv") for name in ("truth", "pheno"))
-        return [_draw(truth, pheno, claim.record["options"], claim.finished)]
+        return [_draw(truth, pheno, Architecture.from_options(claim.record["options"]), claim.finished)]
     return []
 
 
-def draws_with_staged(outputs: Outputs, options: Mapping[str, Any]) -> list[Draw]:
+def draws_with_staged(outputs: Outputs, plan: Architecture) -> list[Draw]:
     earlier = [] if outputs.prefix == STDOUT else _draws(read_claim(outputs.prefix, "simulate"))
-    return [*earlier, _draw(outputs.stage("truth.tsv"), outputs.stage("pheno.tsv"), options, time.time())]
+    return [*earlier, _draw(outputs.stage("truth.tsv"), outputs.stage("pheno.tsv"), plan, time.time())]
 
 
 def draws_among(inputs: list[Path]) -> list[Draw]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gwastool import schema
 from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import as_spelled_in
@@ -15,9 +16,9 @@ from gwastool.io.scored_runs import Run, find_sources, read_runs, read_truth
 from gwastool.io.snp_tables import standardised
 from gwastool.methods import evaluate
 from gwastool.run.commands.draws import require_same_draw
+from gwastool.run.commands.plot import plot_if_asked
 from gwastool.run.session import log, session, timed
-from gwastool.settings.inputs import GenotypeSource, Invocation
-from gwastool.settings.simulation import Scoring
+from gwastool.settings.requests import EvaluateRequest
 from gwastool.wording import count_of, some_of
 
 _HEADLINES = {
@@ -88,26 +89,26 @@ def _log_headlines(summary: pl.DataFrame) -> None:
         log.info("%s, %s: %s", method, traits, ", ".join(figures))
 
 
-def run_evaluate(invocation: Invocation) -> None:
-    sources = find_sources(invocation.options["results"])
-    out = invocation.options["out"] or sources[0].prefix
+def run_evaluate(request: EvaluateRequest) -> None:
+    sources = find_sources(request.results)
+    out = request.out or sources[0].prefix
     if not out:
         raise InputError(
             "Give --out PREFIX: the first --results is not a gwastool run, whose prefix would serve."
         )
-    invocation = replace(invocation, options={**invocation.options, "out": out})
+    request = replace(request, out=out)
     scoring, source = (
-        Scoring.from_options(invocation.options),
-        GenotypeSource.from_options(invocation.options),
+        request.scoring,
+        request.genotypes,
     )
-    truth_file = Path(invocation.options["truth"])
+    truth_file = Path(request.truth)
     inputs = [truth_file, *genotype_files(source), *(file for found in sources for file in found.files)]
     compares = len({found.label for found in sources}) > 1 or scoring.rule == "both"
     suffixes = ["evaluation.tsv", *(["comparison.tsv"] if compares else [])]
     prefixes = [found.prefix for found in sources if found.prefix]
     for prefix in prefixes:
         require_same_draw(truth_file, prefix)
-    with session(invocation, "evaluate", suffixes, inputs) as current:
+    with session(request, "evaluate", suffixes, inputs) as current:
         beside_its_run = Path(out).resolve() in (Path(prefix).resolve() for prefix in prefixes)
         current.facts["describes"] = ["association"] if beside_its_run else []
         with timed("reading"):
@@ -130,10 +131,7 @@ def run_evaluate(invocation: Invocation) -> None:
             scores = [evaluate.score(truth, run, panel, scoring) for run in runs]
             summary = evaluate.summarise(scores)
         _log_headlines(summary)
-        current.write_table("evaluation.tsv", summary)
+        current.write_table(schema.EVALUATION, summary)
         if len(scores) > 1:
-            current.write_table("comparison.tsv", evaluate.compare(scores))
-    if invocation.options["plot"]:
-        from gwastool.run.commands.report import draw_report
-
-        draw_report(invocation)
+            current.write_table(schema.COMPARISON, evaluate.compare(scores))
+    plot_if_asked(request)

@@ -14,7 +14,7 @@ from gwastool.io.results import listed_files, read_record, record_path
 from gwastool.run.session import session
 from gwastool.run.traits.failures import keep_earlier_results, report_failures
 from gwastool.run.traits.fingerprint import differences
-from gwastool.settings.inputs import Invocation
+from gwastool.settings.requests import MergeRequest
 
 log = logging.getLogger("gwastool")
 _KINDS = ("association", "crossval")
@@ -76,8 +76,8 @@ def _checked(shards: list[_Shard]) -> list[_Shard]:
     return [by_number[number] for number in range(1, count + 1)]
 
 
-def run_merge(invocation: Invocation) -> None:
-    arguments = invocation.options["shards"]
+def run_merge(request: MergeRequest) -> None:
+    arguments = request.shards
     found = {
         (Path(shard.prefix).resolve(), shard.kind): shard
         for argument in arguments
@@ -93,7 +93,7 @@ def run_merge(invocation: Invocation) -> None:
     failures = {name: cause for shard in shards for name, cause in shard.record["failures"].items()}
     tables = [suffix for suffix in first["files"] if suffix.endswith(".tsv")]
     # A merged run is the run of its shards' command, and replaces or yields to others as that does.
-    with session(replace(invocation, command=first["command"]), kind, tables, inputs) as run:
+    with session(replace(request, command=first["command"]), kind, tables, inputs) as run:
         for suffix in tables:
             with run.outputs.stage(suffix).open("wb") as merged:
                 for shard in shards:
@@ -102,7 +102,7 @@ def run_merge(invocation: Invocation) -> None:
                             part.readline()
                         shutil.copyfileobj(part, merged)
         keep_earlier_results(run.outputs, kind, failures)
-        options = first["options"] | {"out": invocation.options["out"], "shard": None}
+        options = first["options"] | {"out": request.out, "shard": None}
         whole = re.sub(r" --shard[ =]\d+/\d+", "", first["command_line"])
         run.facts.update({key: first[key] for key in first if key != "files"})
         run.facts.update(command_line=whole, options=options, shard=None, failures=failures)

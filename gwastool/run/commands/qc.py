@@ -5,20 +5,21 @@ from pathlib import Path
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.core import parallel
 from gwastool.core.genotypes.interface import Pruning
 from gwastool.io import results
 from gwastool.io.cohort import input_files, require_tables
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.genotypes.plink import write_plink
 from gwastool.io.selection import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
 from gwastool.methods import qc
-from gwastool.run.files.outputs import STDOUT
+from gwastool.run.commands.plot import plot_if_asked
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings.inputs import Filters, GenotypeSource, Invocation, TableOptions, TraitSource
+from gwastool.settings.requests import STDOUT, QcRequest
 from gwastool.wording import count_of, some_of
 
 _SUFFIXES = ("variants.tsv", "samples.tsv", "bed", "bim", "fam")
@@ -39,7 +40,11 @@ def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> N
 def _write_variants(path: Path, genotypes: Genotypes, verdict: qc.Verdict) -> None:
     with path.open("wb") as file:
         for block in parallel.blocks(len(genotypes.variants), _TABLE_BLOCK_ROWS):
-            results.write_table(qc.variant_table(genotypes.variants, verdict, block), file, not block.start)
+            results.write_table(
+                results.in_order(qc.variant_table(genotypes.variants, verdict, block), schema.VARIANTS),
+                file,
+                not block.start,
+            )
 
 
 def _log_duplicates(samples: pl.DataFrame) -> None:
@@ -55,7 +60,7 @@ def _write_genotype_files(
     def write_tables() -> None:
         _write_variants(variants_path, genotypes, verdict)
         samples = qc.sample_table(genotypes, selection, verdict)
-        results.write_table(samples, samples_path)
+        results.write_table(results.in_order(samples, schema.SAMPLES), samples_path)
         _log_duplicates(samples)
 
     variants_path, samples_path = run.outputs.stage("variants.tsv"), run.outputs.stage("samples.tsv")
@@ -67,36 +72,32 @@ def _write_genotype_files(
         parallel.each(lambda write: write(), writers)
 
 
-def run_qc(invocation: Invocation) -> None:
-    options = invocation.options
+def run_qc(request: QcRequest) -> None:
     source, trait_source, filters = (
-        GenotypeSource.from_options(options),
-        TraitSource.from_options(options),
-        Filters.from_options(options),
+        request.genotypes,
+        request.traits,
+        request.filters,
     )
-    pruning = Pruning(*options["indep_pairwise"]) if options["indep_pairwise"] else None
+    pruning = Pruning(*request.indep_pairwise) if request.indep_pairwise else None
     inputs = input_files(source, trait_source, filters)
     suffixes = [*_SUFFIXES, *(["phenotypes.tsv"] if trait_source.pheno else [])]
-    with session(invocation, "qc", suffixes, inputs) as run:
+    with session(request, "qc", suffixes, inputs) as run:
         with timed("reading"):
             require_tables(trait_source, filters)
             genotypes = read_genotypes(source)
         with timed("filtering"):
-            reader = TableReader(genotypes.samples, TableOptions.from_options(options))
+            reader = TableReader(genotypes.samples, request.tables)
             selection = select(genotypes, filters, reader)
             verdict = qc.judge(genotypes, selection, filters, pruning)
         log_removals(selection.sample_reasons, SAMPLE_REASONS, "sample")
         log_removals(verdict.snp_reasons, SNP_REASONS, "SNP")
         if trait_source.pheno:
-            traits = read_traits(trait_source, reader, genotype_files(source)[-1], verdict.samples)
-            run.write_table("phenotypes.tsv", qc.trait_table(traits, verdict.samples))
+            traits = read_traits(trait_source, reader, genotypes.origin, verdict.samples)
+            run.write_table(schema.PHENOTYPES, qc.trait_table(traits, verdict.samples))
         reader.finish()
         with timed("writing"):
             _write_genotype_files(run, genotypes, selection, verdict)
         log.info(
             "Kept %s and %s", count_of(len(verdict.samples), "sample"), count_of(len(verdict.snps), "SNP")
         )
-    if options["plot"]:
-        from gwastool.run.commands.report import draw_report
-
-        draw_report(invocation)
+    plot_if_asked(request)

@@ -2,17 +2,15 @@
 
 import logging
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 from gwastool.errors import InputError
 from gwastool.io import results
 from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Failure, Picture, Section, write_page
-from gwastool.run.files.outputs import STDOUT
 from gwastool.run.session import ANY_FIGURE, Session, log, session
-from gwastool.settings.inputs import Invocation
 from gwastool.settings.report import ReportSettings
+from gwastool.settings.requests import STDOUT, ReportRequest
 from gwastool.wording import count_of
 
 
@@ -82,17 +80,12 @@ def _draw(
     return failures
 
 
-def draw_report(invocation: Invocation) -> None:
-    """Report on every finished run at the prefix `out`. Call it once their tables are published."""
-    given = invocation.options
-    settings = ReportSettings.from_options(given) if invocation.command == "report" else ReportSettings()
-    options = {"out": given["out"], "threads": given.get("threads") or 1, "quiet": given.get("quiet", False)}
-    options["force"] = given["force"]
-    runs = _finished_runs(options["out"])
-    request = Invocation("report", options | asdict(settings))
+def draw_report(request: ReportRequest) -> None:
+    """Report on every finished run at the prefix."""
+    runs = _finished_runs(request.out)
     with session(request, "report", ["report.html", ANY_FIGURE], []) as run:
         run.facts["describes"] = list(runs)
-        failures = _draw(run, runs, settings, options["threads"])
+        failures = _draw(run, runs, request.report, request.threads)
     if failures:
         raise InputError(
             f"{failures[0].text}\nThe tables and the other figures are complete; "

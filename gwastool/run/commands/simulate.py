@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gwastool import schema
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.genotypes.stores import store_of_calls
 from gwastool.errors import InputError
@@ -18,7 +19,7 @@ from gwastool.methods.simulate_traits import Effects, Simulation, explained_shar
 from gwastool.run.commands.draws import draws_with_staged
 from gwastool.run.commands.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings.inputs import Filters, GenotypeSource, Invocation, TableOptions
+from gwastool.settings.requests import SimulateRequest
 from gwastool.settings.simulation import Architecture, Population
 from gwastool.wording import count_of
 
@@ -45,10 +46,10 @@ def _make_genotypes(run: Session, population: Population) -> Genotypes:
     blocks = simulate_genotypes.genotype_blocks(population, variants["BP"].to_numpy(), ancestry)
     write_plink(run.outputs.stage, blocks, variants, samples)
     if population.populations > 1:
-        run.write_table("admixture.tsv", sample_table(samples, "Q", ancestry.T))
+        run.write_table(schema.ADMIXTURE, sample_table(samples, "Q", ancestry.T))
     log.info("Made %s and %s", count_of(len(samples), "sample"), count_of(len(variants), "SNP"))
     packed = np.memmap(run.outputs.stage("bed"), np.uint8, "r", offset=3).reshape(len(variants), -1)
-    return Genotypes(store_of_calls(packed, len(samples)), variants, samples)
+    return Genotypes(store_of_calls(packed, len(samples)), variants, samples, run.outputs.final("fam"))
 
 
 def _truth_table(
@@ -93,11 +94,10 @@ def _log_variances(simulation: Simulation, plan: Architecture) -> None:
     )
 
 
-def run_simulate(invocation: Invocation) -> None:
-    options = invocation.options
-    source, filters = GenotypeSource.from_options(options), Filters.from_options(options)
-    plan = Architecture.from_options(options)
-    population = Population.from_options(options) if options["samples"] else None
+def run_simulate(request: SimulateRequest) -> None:
+    source, filters = request.genotypes, request.filters
+    plan = request.architecture
+    population = request.population
     suffixes = ["pheno.tsv", "truth.tsv", *(["epistasis.tsv"] if plan.pairs else [])]
     if population:
         suffixes += ["bed", "bim", "fam", *(["admixture.tsv"] if population.populations > 1 else [])]
@@ -105,11 +105,11 @@ def run_simulate(invocation: Invocation) -> None:
     explained_share(plan)  # refused now, rather than after the genotypes are made
     lists = [Path(name) for name in (plan.qtn, plan.pairs) if name]
     inputs = [*genotype_files(source), *filter_files(filters), *lists]
-    with session(invocation, "simulate", suffixes, inputs) as run:
+    with session(request, "simulate", suffixes, inputs) as run:
         with timed("the genotypes"):
             genotypes = _make_genotypes(run, population) if population else read_genotypes(source)
             panel, variants = (
-                analysed_panel(genotypes, filters, TableOptions.from_options(options)),
+                analysed_panel(genotypes, filters, request.tables),
                 genotypes.variants,
             )
         _check_size(panel.n, plan)
@@ -122,10 +122,10 @@ def run_simulate(invocation: Invocation) -> None:
         binary = plan.prevalence is not None
         values = simulation.values.astype(np.int8) if binary else simulation.values
         traits = sample_table(genotypes.samples[panel.samples], "T", values)
-        run.write_table("pheno.tsv", traits)
+        run.write_table(schema.PHENO, traits)
         names = pl.Series("TRAIT", traits.columns[2:])
-        run.write_table("truth.tsv", _truth_table(simulation, names, variants, panel, binary))
+        run.write_table(schema.TRUTH, _truth_table(simulation, names, variants, panel, binary))
         if plan.pairs:
-            run.write_table("epistasis.tsv", _pair_table(simulation.pairs, variants, panel))
+            run.write_table(schema.EPISTASIS, _pair_table(simulation.pairs, variants, panel))
         run.facts.update(total_variance=simulation.total_variance, samples=panel.n, snps=panel.m)
-        run.facts["draws"] = draws_with_staged(run.outputs, options)
+        run.facts["draws"] = draws_with_staged(run.outputs, plan)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.analysis import memory
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
@@ -15,8 +16,10 @@ from gwastool.io.genotypes.formats import genotype_files, read_genotypes
 from gwastool.io.selection import filter_files
 from gwastool.methods.ancestry import estimate_ancestry
 from gwastool.run.commands.panels import analysed_panel, sample_table
+from gwastool.run.commands.plot import plot_if_asked
 from gwastool.run.session import Session, log, session, timed
-from gwastool.settings.inputs import Analysis, Filters, GenotypeSource, Invocation, TableOptions
+from gwastool.settings.methods import Model
+from gwastool.settings.requests import StructureRequest
 
 _CELLS_PER_BLOCK = 1 << 22
 
@@ -34,21 +37,21 @@ def _write_components(run: Session, samples: pl.DataFrame, covariance: Covarianc
     count = int((values > 1e-6 * values[0]).sum())
     if count < wanted:
         log.warning("These genotypes have only %d principal components, not %d.", count, wanted)
-    run.write_table("pcs.tsv", sample_table(samples, "PC", covariance.components(count)))
+    run.write_table(schema.PCS, sample_table(samples, "PC", covariance.components(count)))
     shares = (values[:count] / covariance.n).tolist()
     run.facts["variance_explained"] = shares
     log.info("Variance explained by PC1 and on: %s", ", ".join(f"{share:.1%}" for share in shares[:10]))
 
 
 def _write_ancestry(
-    run: Session, samples: pl.DataFrame, panel: Panel, variants: pl.DataFrame, settings: Analysis
+    run: Session, samples: pl.DataFrame, panel: Panel, variants: pl.DataFrame, settings: Model
 ) -> None:
     if settings.ancestries is None:
         return
     places = chromosome_ranks(variants)[panel.rows], variants["BP"].to_numpy()[panel.rows]
     with timed("the ancestry"):
         ancestry = estimate_ancestry(panel, *places, settings.ancestries, settings.seed)
-    run.write_table("ancestry.tsv", sample_table(samples, "Q", ancestry.proportions))
+    run.write_table(schema.ANCESTRY, sample_table(samples, "Q", ancestry.proportions))
     run.facts.update(
         cv_errors=ancestry.cv_errors,
         populations=len(ancestry.proportions),
@@ -57,16 +60,15 @@ def _write_ancestry(
     )
 
 
-def run_structure(invocation: Invocation) -> None:
-    options = invocation.options
-    source, filters = GenotypeSource.from_options(options), Filters.from_options(options)
-    settings, wants_kinship = Analysis.from_options(options), not options["no_kinship"]
+def run_structure(request: StructureRequest) -> None:
+    source, filters = request.genotypes, request.filters
+    settings, wants_kinship = request.model, not request.no_kinship
     wanted = {"ancestry.tsv": settings.ancestries, "pcs.tsv": settings.pcs, "kinship.tsv": wants_kinship}
     suffixes = [suffix for suffix, asked in wanted.items() if asked]
     inputs = [*genotype_files(source), *filter_files(filters)]
-    with session(invocation, "structure", suffixes, inputs) as run:
+    with session(request, "structure", suffixes, inputs) as run:
         genotypes = read_genotypes(source)
-        panel = analysed_panel(genotypes, filters, TableOptions.from_options(options))
+        panel = analysed_panel(genotypes, filters, request.tables)
         samples, needs_kinship = genotypes.samples[panel.samples], wants_kinship or settings.pcs
         if needs_kinship:
             memory.traits_that_fit(panel.n, panel.m, held=int(genotypes.variants.estimated_size()), each=0)
@@ -80,7 +82,4 @@ def run_structure(invocation: Invocation) -> None:
                 if settings.pcs:
                     covariance = covariance_of(panel) if matrix is None else covariance_from(matrix)
                     _write_components(run, samples, covariance, settings.pcs)
-    if options["plot"]:
-        from gwastool.run.commands.report import draw_report
-
-        draw_report(invocation)
+    plot_if_asked(request)

@@ -20,10 +20,9 @@ from gwastool.errors import InputError
 from gwastool.run.files.checksum import checksum
 from gwastool.run.files.ownership import Ownership
 from gwastool.run.files.staging import lock_staging_folder, parked_record, staging_folder
+from gwastool.settings.requests import STDOUT
 
 log = logging.getLogger("gwastool")
-
-STDOUT = "-"
 
 
 def _sync(path: Path) -> None:

@@ -14,10 +14,11 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from gwastool.analysis.study import Outcome, Study, study_inputs
+from gwastool.analysis.study import Study
 from gwastool.errors import InputError
-from gwastool.run.traits.fingerprint import FILE_OPTIONS, Fingerprint, differences, fingerprint
-from gwastool.settings.inputs import Invocation
+from gwastool.run.traits.fingerprint import Fingerprint, differences, fingerprint
+from gwastool.run.traits.journal import Entry
+from gwastool.run.traits.loading import TraitsRequest, load_study, study_inputs
 
 log = logging.getLogger("gwastool")
 _IN_FLIGHT_A_THREAD = 3
@@ -31,23 +32,20 @@ _loaded: dict[str, Study] = {}
 _loading = threading.Lock()
 
 
-def _analyse_on_worker(invocation: Invocation, expected: Fingerprint, batch: Sequence[int]) -> list[Outcome]:
+def _analyse_on_worker(request: TraitsRequest, expected: Fingerprint, batch: Sequence[int]) -> list[Entry]:
     key = repr(expected)
     with _loading:
         if key not in _loaded:
             _loaded.clear()
             threadpool_limits(1)
-            if changed := differences(expected, fingerprint(invocation, study_inputs(invocation))):
+            if changed := differences(expected, fingerprint(request, study_inputs(request))):
                 raise InputError(
                     f"A Dask worker differs from this machine in: {changed}. "
                     "Workers need the same gwastool, and the inputs at the same paths."
                 )
-            _loaded[key] = Study(invocation)
+            _loaded[key] = load_study(request)
         study = _loaded[key]
-    outcomes = study.analyse(batch)
-    for outcome in outcomes:
-        outcome.text = {suffix: list(pieces) for suffix, pieces in outcome.text.items()}
-    return outcomes
+    return [Entry.of(outcome, study.task.tables, whole=True) for outcome in study.analyse(batch)]
 
 
 def _address_in(file: Path) -> str | None:
@@ -116,24 +114,16 @@ def connect(scheduler: str) -> Iterator[Any]:
 
 def run_on_cluster(
     client: Any,
-    invocation: Invocation,
+    request: TraitsRequest,
     expected: Fingerprint,
     study: Study,
     batches: Sequence[Sequence[int]],
-    record: Callable[[Outcome], None],
+    record: Callable[[Entry], None],
 ) -> None:
     """Dask reruns the work of a worker that dies. Only a few batches wait at a time, so memory stays flat."""
     import distributed
 
-    options = invocation.options
-    absolute = {
-        name: tuple(str(Path(one).absolute()) for one in given)
-        if isinstance(given, tuple)
-        else str(Path(given).absolute())
-        for name in FILE_OPTIONS
-        if (given := options.get(name))
-    }
-    remote = Invocation(invocation.command, {**options, **absolute})
+    remote = request.with_absolute_paths()
     dask: Any = distributed
     running: dict[str, Sequence[int]] = {}
     waiting, finished = iter(batches), dask.as_completed(loop=client.loop)
@@ -156,7 +146,7 @@ def run_on_cluster(
             if len(batch) > 1:  # find the trait that kills them
                 waiting, outcomes = itertools.chain([[index] for index in batch], waiting), []
             else:
-                outcomes = [study.failure(batch[0], error)]
+                outcomes = [Entry.of(study.failure(batch[0], error), study.task.tables)]
         for outcome in outcomes:
             record(outcome)
         future.release()

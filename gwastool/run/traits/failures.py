@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gwastool.errors import InputError
-from gwastool.run.files.outputs import STDOUT, Outputs
+from gwastool.run.files.outputs import Outputs
+from gwastool.settings.requests import STDOUT
 
 _FAILURES_SHOWN = 5
 _STATUS_TABLES = {"association": "traits.tsv", "crossval": "crossval.tsv"}

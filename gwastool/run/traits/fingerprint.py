@@ -6,23 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gwastool import __version__
 from gwastool.run.files.checksum import checksum
-from gwastool.settings.inputs import Invocation
+from gwastool.settings.base import flag
+from gwastool.settings.requests import Request
+from gwastool.version import __version__
 
-FILE_OPTIONS = (
-    "bfile",
-    "vcf",
-    "hapmap",
-    "pheno",
-    "covar",
-    "kinship",
-    "genes",
-    "extract",
-    "exclude",
-    "keep",
-    "remove",
-)
 _NO_EFFECT_ON_RESULTS = {"out", "force", "quiet", "plot", "threads", "shard", "resume", "scheduler"}
 
 Fingerprint = dict[str, Any]
@@ -34,20 +22,16 @@ def _checksum(path: Path) -> str:
     return checksum(path)
 
 
-def fingerprint(invocation: Invocation, inputs: Iterable[Path]) -> Fingerprint:
+def fingerprint(request: Request, inputs: Iterable[Path]) -> Fingerprint:
     """Files count by their contents, so a job may work on a copy."""
-    settings = {
-        f"--{name.replace('_', '-')}": len(value)
-        if isinstance(value, tuple) and name in FILE_OPTIONS
-        else bool(value)
-        if name in FILE_OPTIONS
-        else value
-        for name, value in invocation.options.items()
-        if name not in _NO_EFFECT_ON_RESULTS
-    }
+    options = request.as_options(files=False)
+    options["id_column"] = [Path(item).name for item in options["id_column"]]
+    for name, paths in request.as_options(files=True).items():
+        options[name] = len(paths) if isinstance(paths, tuple) else bool(paths)
+    settings = {flag(name): value for name, value in options.items() if name not in _NO_EFFECT_ON_RESULTS}
     parts = {
         "version": __version__,
-        "command": invocation.command,
+        "command": request.command,
         "input files": list(map(_checksum, inputs)),
     }
     as_stored: Fingerprint = json.loads(json.dumps(parts | settings))

@@ -4,18 +4,22 @@
 fingerprint; each later line says where one trait's rows are, and is written after them.
 """
 
+import io
 import json
 import logging
 import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from gwastool.analysis.study import Outcome
 from gwastool.errors import InputError
+from gwastool.io.results import write_table
 from gwastool.run.files.staging import staging_folder
 from gwastool.run.traits.fingerprint import Fingerprint, differences
+from gwastool.schema import Table
 
 log = logging.getLogger("gwastool")
 
@@ -24,6 +28,35 @@ Span = tuple[int, int]
 
 def has_journal(prefix: str) -> bool:
     return (staging_folder(prefix) / "journal").is_file()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A trait's outcome, with its rows as text."""
+
+    index: int
+    status: str
+    final: bool
+    notes: list[str]
+    details: list[str]
+    text: dict[str, Iterable[bytes]]  # by suffix
+
+    @classmethod
+    def of(cls, outcome: Outcome, tables: Sequence[Table], whole: bool = False) -> "Entry":
+        """Unless `whole`, rows that are made as they are read are formatted so too, since a scan is large."""
+
+        def pieces(table: Table) -> Iterator[bytes]:
+            for frame in outcome.frames(table):
+                write_table(frame, text := io.BytesIO(), header=False)
+                yield text.getvalue()
+
+        text: dict[str, Iterable[bytes]] = {
+            table.suffix: list(pieces(table))
+            if whole or isinstance(outcome.rows.get(table.name), list)
+            else pieces(table)
+            for table in tables
+        }
+        return cls(outcome.index, outcome.status, outcome.final, outcome.notes, outcome.details, text)
 
 
 class Journal:
@@ -94,7 +127,7 @@ class Journal:
             intact += len(line) + 1
         return intact
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Entry) -> None:
         with self._lock:
             spans, checksum = {}, 0
             for suffix, pieces in outcome.text.items():
@@ -114,12 +147,12 @@ class Journal:
         if entry["status"] != "ok":
             self.failures[entry["trait"]] = entry["status"]
 
-    def write(self, path: Path, suffix: str, columns: Iterable[str]) -> None:
+    def write(self, path: Path, table: Table) -> None:
         """One table, with the traits in the input's order."""
-        with path.open("wb") as table:
-            table.write("\t".join(columns).encode() + b"\n")
+        with path.open("wb") as file:
+            file.write("\t".join(table.names).encode() + b"\n")
             for index in sorted(self.spans):
-                table.writelines(self._read(*self.spans[index][suffix]))
+                file.writelines(self._read(*self.spans[index][table.suffix]))
 
     def discard(self) -> None:
         for file, path in zip((self._index, self._rows), self._paths, strict=True):

@@ -1,4 +1,4 @@
-"""Pruning of SNPs in linkage disequilibrium, in the manner of PLINK's --indep-pairwise (Chang et al. 2015)."""
+"""Pruning of SNPs in linkage disequilibrium, as by PLINK's --indep-pairwise (Chang et al. 2015)."""
 
 from typing import TYPE_CHECKING
 

@@ -1,0 +1,314 @@
+"""Every table that gwastool writes, with each column's type and meaning.
+
+The writers take their columns from here, the readers their types, and docs/outputs.md its tables. A new
+column goes at the end of its table, where it moves no column that an awk script counts on.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gwastool.settings.methods import Association
+
+# A name is never missing, so a trait or chromosome may be called NA. Other text may be missing.
+Kind = Literal["name", "text", "whole", "real"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    meaning: str
+    method: str | None = None  # the only one that has it
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    row: str  # what it has a row for
+    columns: tuple[Column, ...]
+
+    @property
+    def suffix(self) -> str:
+        return f"{self.name}.tsv"
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def of(self, method: str) -> "Table":
+        return Table(self.name, self.row, tuple(one for one in self.columns if one.method in (None, method)))
+
+
+_TRAIT = Column("TRAIT", "name", "the trait, as in the input")
+_CHR = Column("CHR", "name", "the chromosome")
+_BP = Column("BP", "whole", "the position")
+_SNP = Column("SNP", "name", "the SNP's name")
+_SITE = _CHR, _BP, _SNP
+_ALLELES = (
+    Column("A1", "name", "the allele that is counted"),
+    Column("A2", "name", "the other allele"),
+    Column("A1_FREQ", "real", "the frequency of A1 among the samples analysed"),
+)
+_SAMPLE = Column("FID", "name", "the sample's family"), Column("IID", "name", "its ID")
+_TEST = (
+    _TRAIT,
+    *_SITE,
+    *_ALLELES,
+    Column("N", "whole", "the samples that have the trait"),
+    Column("BETA", "real", "the effect of one copy of A1, in the trait's units after any `--transform`"),
+    Column("SE", "real", "its standard error"),
+    Column("P", "real", "the P value, which stops at 1e-300"),
+    Column("LOG10P", "real", "-log10 P, which does not stop"),
+)
+_FOUND_BY = Column(
+    "FOUND_BY",
+    "text",
+    "every route that picked the SNP: `pearson1`, `pearson2`, `mi1`, `mi2`, `lars` or `scan`; "
+    "for the comparators, `all` or `forest`",
+)
+_CALL = Column("CALL", "whole", "the call's number within its trait, along the genome")
+_LEAD = Column("LEAD", "name", "the call's SNP")
+_R2 = Column("R2", "real", "r² with the call's SNP")
+_LOD = Column("LOD", "real", "the paper's LOD score; `NA` where the effect is next to nothing", "mblasso")
+_RANKING = (
+    Column("IMPORTANCE", "real", "%IncMSE in the forest", "tslrf"),
+    Column("RANK", "whole", "the rank by that importance", "tslrf"),
+)
+_STATUS = Column("STATUS", "name", "`ok`, or why the trait failed")
+
+QTN = Table(
+    "qtn",
+    "call",
+    (
+        *_TEST,
+        Column("PVE", "real", "`BETA`² times the genotype's variance, as a fraction of the trait's"),
+        _FOUND_BY,
+        Column("CS_START", "whole", "the credible set's first position"),
+        Column("CS_END", "whole", "its last position"),
+        Column("CS_SIZE", "whole", "its number of SNPs"),
+        Column("GENES", "text", "with `--genes`, those near the call, nearest first"),
+        _CALL,
+        _LOD,
+        *_RANKING,
+    ),
+)
+CANDIDATES = Table(
+    "candidates",
+    "SNP in the method's second stage",
+    (
+        _TRAIT,
+        *_SITE,
+        *_ALLELES,
+        Column("PUBLISHED", "whole", "1 if the SNP passes the paper's rule"),
+        Column("EFFECT", "real", "EM-BLASSO's shrunken effect", "mblasso"),
+        _LOD,
+        Column(
+            "PVE", "real", "`EFFECT`² times the genotype's variance, as a fraction of the trait's", "mblasso"
+        ),
+        Column("LARS_STEP", "whole", "when the SNP entered", "tslrf"),
+        *_RANKING,
+        _FOUND_BY,
+    ),
+)
+TRAITS = Table(
+    "traits",
+    "trait",
+    (
+        _TRAIT,
+        _STATUS,
+        Column("N", "whole", "samples analysed"),
+        Column("M", "whole", "SNPs tested"),
+        Column("H2", "real", "the share of the variance, after covariates, that the kinship explains"),
+        Column(
+            "LAMBDA_GC",
+            "real",
+            "genomic inflation of the scan; without a scan of the whole genome, of 20,000 evenly spaced SNPs "
+            "(5,000 from 2,000 samples up)",
+        ),
+        Column("THRESHOLD", "real", "the P that the first call must beat"),
+        Column("N_QTN", "whole", "rows in `PREFIX.qtn.tsv`"),
+        Column("N_PUBLISHED", "whole", "SNPs under the paper's rule, whichever rule was reported"),
+        Column("PVE", "real", "the share of the variance that the reported SNPs add, by least squares"),
+        Column("AIC", "real", "of that fit, as R's `lm` gives it"),
+        Column("BIC", "real", "likewise"),
+        Column("N_CALIBRATED", "whole", "calls under the default rule, whichever rule was reported"),
+        Column("SCALE", "text", "what was tested: the `values`, their `ranks`, or the `ranked-residuals`"),
+        Column(
+            "FACTORS",
+            "text",
+            "the covariates of whole numbers that were [made factors](inputs.md#covariates)",
+        ),
+    ),
+)
+CREDIBLE = Table(
+    "credible",
+    "member of a call's credible set",
+    (
+        _TRAIT,
+        _CALL,
+        _LEAD,
+        *_SITE,
+        Column("PROBABILITY", "real", "that it is the cause, if one of them is"),
+        _R2,
+    ),
+)
+GROUPS = Table(
+    "groups",
+    "genotype of a call",
+    (
+        _TRAIT,
+        _CALL,
+        _SNP,
+        Column("GENOTYPE", "name", "its alleles"),
+        Column("COPIES", "whole", "its copies of A1"),
+        Column("N", "whole", "the samples that have it"),
+        Column("MEAN", "real", "their trait's mean"),
+        Column("MIN", "real", "its lowest value"),
+        Column("Q1", "real", "its lower quartile"),
+        Column("MEDIAN", "real", "its median"),
+        Column("Q3", "real", "its upper quartile"),
+        Column("MAX", "real", "its highest value"),
+    ),
+)
+GENES = Table(
+    "genes",
+    "gene near a call",
+    (
+        _TRAIT,
+        _CALL,
+        _LEAD,
+        _CHR,
+        Column("GENE", "name", "the gene's name"),
+        Column("START", "whole", "its first base"),
+        Column("END", "whole", "its last base"),
+        Column("STRAND", "name", "`+`, `-` or `.`"),
+        Column("DISTANCE", "whole", "from the call's SNP, and 0 if the gene holds it"),
+    ),
+)
+SCAN = Table("scan", "SNP and trait", _TEST)
+LD = Table("ld", "SNP around a call", (_TRAIT, _CALL, *_SITE, _R2))
+
+_METHOD = Column("METHOD", "name", "the method")
+CROSSVAL = Table(
+    "crossval",
+    "trait and method",
+    (
+        _TRAIT,
+        _METHOD,
+        Column("MAE", "real", "mean absolute error, in trait units"),
+        Column("MAPE", "real", "mean absolute error as a fraction of the value; `NA` if a value is 0"),
+        Column("R", "real", "the correlation over all folds; slightly negative if nothing can be predicted"),
+        Column("N", "whole", "samples"),
+        _STATUS,
+    ),
+)
+PREDICTIONS = Table(
+    "predictions",
+    "trait, method and sample",
+    (
+        _TRAIT,
+        _METHOD,
+        *_SAMPLE,
+        Column("FOLD", "whole", "the fold that held the sample out"),
+        Column("OBSERVED", "real", "its value"),
+        Column("PREDICTED", "real", "its prediction"),
+    ),
+)
+
+_MISSING = Column("MISSING", "real", "the share of calls missing")
+_HET = Column("HET", "real", "the share of calls that are heterozygous")
+_REMOVED_BY = Column("REMOVED_BY", "text", "the first filter that it failed")
+VARIANTS = Table(
+    "variants",
+    "SNP that qc read",
+    (
+        *_SITE,
+        *_ALLELES,
+        Column("MAF", "real", "the frequency of the minor allele"),
+        _MISSING,
+        _HET,
+        Column("HWE_P", "real", "the exact test of Hardy-Weinberg equilibrium"),
+        _REMOVED_BY,
+    ),
+)
+SAMPLES = Table(
+    "samples",
+    "sample that qc read",
+    (
+        *_SAMPLE,
+        _MISSING,
+        _HET,
+        Column("DUPLICATE_OF", "text", "the first earlier sample with nearly the same genotypes"),
+        Column("DISCORDANCE", "real", "the share of calls at which the two differ"),
+        _REMOVED_BY,
+    ),
+)
+PHENOTYPES = Table(
+    "phenotypes",
+    "trait that qc read",
+    (
+        _TRAIT,
+        Column("N", "whole", "samples that stay and have a value"),
+        Column("N_MISSING", "whole", "those that have none"),
+        Column("N_DISTINCT", "whole", "different values"),
+        *(Column(name, "real", "of the values") for name in ("MEAN", "SD", "MIN", "MEDIAN", "MAX", "SKEW")),
+        Column("N_REMOVED", "whole", "samples with a value that the filters removed"),
+    ),
+)
+# These go on with a column of numbers for each component, population, trait or sample.
+PCS, ANCESTRY, ADMIXTURE, PHENO, KINSHIP = (
+    Table(name, "sample", _SAMPLE) for name in ("pcs", "ancestry", "admixture", "pheno", "kinship")
+)
+_SIMULATED = Column("BETA", "real", "the true effect"), Column("H2", "real", "its share of the variance")
+TRUTH = Table(
+    "truth",
+    "simulated QTN",
+    (_TRAIT, *_SITE, *_SIMULATED, *_ALLELES, Column("SCALE", "name", "`trait` or `liability`")),
+)
+EPISTASIS = Table(
+    "epistasis",
+    "simulated pair",
+    (Column("SNP1", "name", "one SNP"), Column("SNP2", "name", "the other"), *_SIMULATED),
+)
+_METRIC = Column("METRIC", "name", "what is measured")
+_ERROR = Column("SE", "real", "its Monte Carlo error")
+EVALUATION = Table(
+    "evaluation",
+    "run, QTN and metric",
+    (
+        _METHOD,
+        Column("QTN", "name", "a QTN, or `all`"),
+        _METRIC,
+        Column("VALUE", "real", "the mean over traits"),
+        _ERROR,
+        Column("N", "whole", "the traits behind it"),
+    ),
+)
+COMPARISON = Table(
+    "comparison",
+    "pair of runs and metric",
+    (
+        Column("METHOD1", "name", "one run"),
+        Column("METHOD2", "name", "the other"),
+        _METRIC,
+        Column("PAIRED_BY", "name", "`qtn` or `trait`"),
+        Column("DIFFERENCE", "real", "the first minus the second"),
+        _ERROR,
+        Column("T", "real", "the paired t statistic"),
+        Column("N", "whole", "pairs"),
+        Column("P", "real", "its two-sided P"),
+    ),
+)
+
+
+def association_tables(association: Association) -> list[Table]:
+    """The main table, which `--out -` prints, comes first."""
+    tables = [
+        *([QTN, CANDIDATES] if association.two_stage else [SCAN, QTN]),
+        TRAITS,
+        CREDIBLE,
+        GROUPS,
+        *[GENES] * bool(association.genes),
+        *[SCAN, LD] * bool(association.scanning),
+    ]
+    return [table.of(association.method.name) for table in dict.fromkeys(tables)]

@@ -1,0 +1,104 @@
+"""How traits are analysed. A method's settings also say what it gives."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from gwastool.settings.base import Settings, file, within
+
+SEED = 1
+_MOST_SCREENED = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Settings):
+    """What every method's model has beside the user's covariates."""
+
+    pcs: int = within(0, default=0)
+    ancestries: int | Literal["auto"] | None = within(1, default=None)
+    seed: int = within(0, default=SEED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calling(Settings):
+    rule: Literal["calibrated", "published"] = "calibrated"
+    alpha: float = within(1e-4, 0.5, default=0.05)
+    test: Literal["scores", "raw"] = "scores"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Settings):
+    name: ClassVar[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoStage(Method):
+    """A method that picks candidates from the genome, and whose paper lists some of them."""
+
+    screen_size: int | None = within(1, _MOST_SCREENED, default=None)
+
+    @property
+    def published_rule(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mblasso(TwoStage):
+    name = "mblasso"
+    screen: Literal["both", "pearson", "mi", "none"] = "both"
+    lod: float = within(0, default=3.0)
+
+    @property
+    def published_rule(self) -> str:
+        return f"LOD >= {self.lod:g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tslrf(TwoStage):
+    name = "tslrf"
+    select: Literal["lars", "stepwise", "none"] = "lars"
+    trees: int = within(2, 100_000, default=500)
+    mtry: int | Literal["tune"] | None = within(1, default=None)
+    top: int = within(1, default=20)
+
+    @property
+    def published_rule(self) -> str:
+        return f"top {self.top}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lmm(Method):
+    """The single-marker scan. The other methods' --scan is this one, with its defaults."""
+
+    name = "lmm"
+    exact: bool = False
+    loco: bool = False
+
+
+METHODS: dict[str, type[Method]] = {method.name: method for method in (Mblasso, Tslrf, Lmm)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Association(Settings):
+    method: Method
+    calling: Calling
+    scan: bool = False
+    genes: str | None = file()
+    gene_window: int = within(0, 10**10, default=20_000)
+
+    @property
+    def two_stage(self) -> TwoStage | None:
+        return self.method if isinstance(self.method, TwoStage) else None
+
+    @property
+    def scanning(self) -> Lmm | None:
+        return self.method if isinstance(self.method, Lmm) else Lmm() if self.scan else None
+
+
+PREDICTORS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Settings):
+    method: tuple[str, ...]  # of PREDICTORS
+    mblasso: Mblasso
+    tslrf: Tslrf

@@ -1,0 +1,144 @@
+"""A command with all its settings. `cli` makes one, and `run` carries it out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from gwastool.settings.base import Settings, file
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
+from gwastool.settings.methods import METHODS, Association, Model, Prediction
+from gwastool.settings.report import ReportSettings
+from gwastool.settings.simulation import Architecture, Population, Scoring
+
+STDOUT = "-"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Settings):
+    command: str
+    out: str
+    force: bool = False
+    quiet: bool = False
+    plot: bool = False
+    threads: int = 1
+
+    @classmethod
+    def of(cls, command: str, options: Mapping[str, Any]) -> Self:
+        return cls.from_options(options, command=command)
+
+    def as_options(self, files: bool | None = None) -> dict[str, Any]:
+        return {name: value for name, value in super().as_options(files).items() if name != "command"}
+
+    def conflicts(self) -> Iterator[str]:
+        if self.plot and self.out == STDOUT:
+            yield "--plot needs files. Give --out a prefix instead of -."
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelRequest(Request):
+    genotypes: GenotypeSource
+    tables: TableOptions
+    filters: Filters
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if not self.genotypes.formats:
+            yield "Give the genotypes with --bfile, --vcf or --hapmap."
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyRequest(PanelRequest):
+    """Of a command that analyses many traits."""
+
+    traits: TraitSource
+    model: Model
+    shard: tuple[int, int] | None = None
+    resume: bool = False
+    scheduler: str | None = None
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        for name in ("resume", "shard"):
+            if getattr(self, name) and self.out == STDOUT:
+                yield f"--{name} needs files. Give --out a prefix instead of -."
+
+
+def kinship_conflicts(association: Association, kinship_given: bool) -> Iterator[str]:
+    if kinship_given and association.scanning and association.scanning.loco:
+        yield "--loco computes a kinship for each chromosome, so it cannot use --kinship."
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssociationRequest(StudyRequest):
+    association: Association
+
+    @classmethod
+    def of(cls, command: str, options: Mapping[str, Any]) -> Self:
+        scan = bool(options.get("scan") or options.get("plot"))
+        association = Association.from_options(
+            options, method=METHODS[command].from_options(options), scan=scan
+        )
+        return cls.from_options(options, command=command, association=association)
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        yield from kinship_conflicts(self.association, bool(self.traits.kinship))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossvalRequest(StudyRequest):
+    prediction: Prediction
+
+
+@dataclass(frozen=True, kw_only=True)
+class QcRequest(PanelRequest):
+    traits: TraitSource
+    indep_pairwise: tuple[float, bool, int, float] | None = None  # the window, whether in kb, the step, r2
+
+
+@dataclass(frozen=True, kw_only=True)
+class StructureRequest(PanelRequest):
+    model: Model
+    no_kinship: bool = False
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.no_kinship and not self.model.pcs and not self.model.ancestries:
+            yield "--no-kinship with --pcs 0 leaves nothing to write. Add --ancestries."
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateRequest(Request):
+    genotypes: GenotypeSource
+    tables: TableOptions
+    filters: Filters
+    architecture: Architecture
+    population: Population | None  # to make, in place of the genotypes
+
+    @classmethod
+    def of(cls, command: str, options: Mapping[str, Any]) -> Self:
+        population = Population.from_options(options) if options["samples"] else None
+        return cls.from_options(options, command=command, population=population)
+
+    def conflicts(self) -> Iterator[str]:
+        if self.population and self.out == STDOUT:
+            yield "New genotypes need files. Give --out a prefix."
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateRequest(Request):
+    out: str = ""  # the first run's prefix
+    truth: str = file("")
+    results: tuple[str, ...]
+    genotypes: GenotypeSource
+    scoring: Scoring
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportRequest(Request):
+    report: ReportSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeRequest(Request):
+    shards: tuple[str, ...]

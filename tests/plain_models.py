@@ -1,0 +1,116 @@
+"""A genotype store and a covariance written as plainly as they can be, from the interfaces alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from sklearn.metrics import mutual_info_score
+
+from gwastool.core.covariance.interface import Covariance, Whitening
+from gwastool.core.genotypes.interface import Panel, Store, Tally
+
+
+def not_needed(*_):
+    raise NotImplementedError("only qc and ancestries use this")
+
+
+class PlainStore(Store):
+    """(m, n) copies of A1, with NaN for a missing call. They need not be whole."""
+
+    count_by_sample = first_twins = bed_rows = not_needed
+
+    def __init__(self, copies, ploidy=2):
+        self.copies, self.ploidy, self.sample_count = copies, ploidy, copies.shape[1]
+
+    def panel(self, rows, samples):
+        values = self.copies[np.ix_(rows, samples)] - self.ploidy / 2
+        mean = np.nanmean(values, axis=1)
+        return PlainPanel(self, rows, samples, mean, np.nansum((values - mean[:, None]) ** 2, axis=1))
+
+
+@dataclass(frozen=True)
+class PlainPanel(Panel):
+    hardy_weinberg = prune = not_needed
+
+    def take(self, snps):
+        return PlainPanel(self.store, self.rows[snps], self.samples, self.mean[snps], self.sum_squares[snps])
+
+    def copies(self, snps):
+        return self.store.copies[np.ix_(self.rows[snps], self.samples)]
+
+    def centred(self, snps, dtype=np.float64, scale=None):
+        centred = np.nan_to_num(self.copies(snps) - self.store.ploidy / 2 - self.mean[snps, None])
+        return (centred if scale is None else centred * scale[:, None]).astype(dtype)
+
+    def tally(self):
+        copies, ploidy = self.copies(slice(None)), self.store.ploidy
+        mixed = (np.rint(copies) > 0) & (np.rint(copies) < ploidy)
+        return Tally(np.isfinite(copies).sum(axis=1), mixed.sum(axis=1), np.nansum(copies, axis=1), ploidy)
+
+    def squared_products(self, vectors, sum_weights=1.0, peak_weights=1.0):
+        squares = (self.centred(slice(None)) @ vectors.T) ** 2
+        return (squares * sum_weights).sum(axis=1), (squares * peak_weights).max(axis=1)
+
+    def mutual_information(self, bins):
+        return np.array(
+            [mutual_info_score(bins, row.astype(int)) for row in np.rint(self.copies(slice(None)))]
+        )
+
+
+class PlainWhitening(Whitening):
+    def __init__(self, kinship, ratio):
+        variance = ratio * kinship + np.eye(len(kinship))
+        self._root = linalg.inv(linalg.sqrtm(variance).real)
+        self._kinship, self.log_determinant = kinship, np.linalg.slogdet(variance)[1]
+
+    def __call__(self, embedded):
+        return embedded @ self._root
+
+    def rows(self, block):
+        return self._root[block]
+
+    def mean_weight(self, skipped):
+        return np.trace(self._root @ self._kinship @ self._root) / np.trace(self._kinship)
+
+    def median_weight(self):
+        return np.median(self._root.diagonal()) ** 2
+
+
+class PlainCovariance(Covariance):
+    """It works on the samples themselves."""
+
+    most_negative = 0.0
+
+    def __init__(self, matrix):
+        self.n = len(matrix)
+        centring = np.eye(self.n) - 1 / self.n
+        self._kinship = centring @ matrix @ centring
+        self._kinship /= self._kinship.diagonal().mean()
+
+    def embed(self, rows):
+        return rows.copy()
+
+    restore = embed
+
+    def leading(self, count):
+        values, vectors = linalg.eigh(self._kinship)
+        return values[::-1][:count], vectors.T[::-1][:count]
+
+    def whitening(self, ratio):
+        return PlainWhitening(self._kinship, ratio)
+
+    def likelihood_terms(self, embedded):
+        def terms(ratio):
+            variance = ratio * self._kinship + np.eye(self.n)
+            return embedded @ np.linalg.solve(variance, embedded.T), np.linalg.slogdet(variance)[1]
+
+        return terms
+
+    def snp_lengths(self):
+        def measure(rows):
+            return (
+                rows,
+                lambda ratios: np.array([self.likelihood_terms(rows)(g)[0].diagonal() for g in ratios]).T,
+            )
+
+        return measure
