@@ -48,7 +48,6 @@ class Result:
         return f"Result({', '.join(sizes)})"
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Call(Settings):
     traits: TraitSource
     tables: TableOptions

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from gwastool.errors import SettingError
 
@@ -65,9 +65,18 @@ def domains(kind: type["Settings"]) -> dict[str, Domain]:
     return found
 
 
-@dataclass(frozen=True, kw_only=True)
+# Without comparisons and reprs, which nothing needs and every start would pay for.
+_as_dataclass = dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+
+
+@typing.dataclass_transform(kw_only_default=True, frozen_default=True)
 class Settings:
-    """Fields are named after the options that fill them, or are settings themselves."""
+    """A subclass is a dataclass, whose fields are named after their options or are settings themselves."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        _as_dataclass(cls)
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], **given: Any) -> Self:

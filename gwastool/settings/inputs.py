@@ -1,7 +1,7 @@
 """Which data to read, and which of it to use."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -20,7 +20,6 @@ class InMemory(str):
         return self
 
 
-@dataclass(frozen=True, kw_only=True)
 class GenotypeSource(Settings):
     bfile: str | None = file()
     vcf: str | None = file()
@@ -36,7 +35,6 @@ class GenotypeSource(Settings):
             yield f"Give one source of genotypes, not both {self.formats[0]} and {self.formats[1]}."
 
 
-@dataclass(frozen=True, kw_only=True)
 class TraitSource(Settings):
     pheno: tuple[str, ...] = file(())
     pheno_name: tuple[str, ...] = ()
@@ -56,7 +54,6 @@ class TraitSource(Settings):
                 yield f"{flag(name)} has no effect without --covar. Leave it out."
 
 
-@dataclass(frozen=True, kw_only=True)
 class TableOptions(Settings):
     """What the user settles about tables of samples."""
 
@@ -73,7 +70,6 @@ class TableOptions(Settings):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Filters(Settings):
     chr: tuple[str, ...] = ()
     extract: tuple[str, ...] = file(())

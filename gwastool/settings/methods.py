@@ -1,6 +1,5 @@
 """How traits are analysed. A method's settings also say what it gives."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from gwastool.settings.base import Settings, file, within
@@ -9,7 +8,6 @@ SEED = 1
 _MOST_SCREENED = 5000
 
 
-@dataclass(frozen=True, kw_only=True)
 class Model(Settings):
     """What every method's model has beside the user's covariates."""
 
@@ -18,19 +16,16 @@ class Model(Settings):
     seed: int = within(0, default=SEED)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Calling(Settings):
     rule: Literal["calibrated", "published"] = "calibrated"
     alpha: float = within(1e-4, 0.5, default=0.05)
     test: Literal["scores", "raw"] = "scores"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Method(Settings):
     name: ClassVar[str]
 
 
-@dataclass(frozen=True, kw_only=True)
 class TwoStage(Method):
     """A method that picks candidates from the genome, and whose paper lists some of them."""
 
@@ -41,7 +36,6 @@ class TwoStage(Method):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True)
 class Mblasso(TwoStage):
     name = "mblasso"
     screen: Literal["both", "pearson", "mi", "none"] = "both"
@@ -52,7 +46,6 @@ class Mblasso(TwoStage):
         return f"LOD >= {self.lod:g}"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Tslrf(TwoStage):
     name = "tslrf"
     select: Literal["lars", "stepwise", "none"] = "lars"
@@ -65,7 +58,6 @@ class Tslrf(TwoStage):
         return f"top {self.top}"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Lmm(Method):
     """The single-marker scan. The other methods' --scan is this one, with its defaults."""
 
@@ -77,7 +69,6 @@ class Lmm(Method):
 METHODS: dict[str, type[Method]] = {method.name: method for method in (Mblasso, Tslrf, Lmm)}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Association(Settings):
     method: Method
     calling: Calling
@@ -97,7 +88,6 @@ class Association(Settings):
 PREDICTORS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Prediction(Settings):
     method: tuple[str, ...]  # of PREDICTORS
     mblasso: Mblasso

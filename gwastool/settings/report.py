@@ -1,12 +1,10 @@
 """What `gwastool report` was asked for."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from gwastool.settings.base import Settings
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReportSettings(Settings):
     format: Literal["png", "pdf"] = "png"
     dpi: int = 300

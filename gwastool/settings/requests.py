@@ -1,7 +1,6 @@
 """A command with all its settings. `cli` makes one, and `run` carries it out."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 from gwastool.settings.base import Settings, file
@@ -13,7 +12,6 @@ from gwastool.settings.simulation import Architecture, Population, Scoring
 STDOUT = "-"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Request(Settings):
     command: str
     out: str
@@ -34,7 +32,6 @@ class Request(Settings):
             yield "--plot needs files. Give --out a prefix instead of -."
 
 
-@dataclass(frozen=True, kw_only=True)
 class PanelRequest(Request):
     genotypes: GenotypeSource
     tables: TableOptions
@@ -46,7 +43,6 @@ class PanelRequest(Request):
             yield "Give the genotypes with --bfile, --vcf or --hapmap."
 
 
-@dataclass(frozen=True, kw_only=True)
 class StudyRequest(PanelRequest):
     """Of a command that analyses many traits."""
 
@@ -68,7 +64,6 @@ def kinship_conflicts(association: Association, kinship_given: bool) -> Iterator
         yield "--loco computes a kinship for each chromosome, so it cannot use --kinship."
 
 
-@dataclass(frozen=True, kw_only=True)
 class AssociationRequest(StudyRequest):
     association: Association
 
@@ -85,18 +80,15 @@ class AssociationRequest(StudyRequest):
         yield from kinship_conflicts(self.association, bool(self.traits.kinship))
 
 
-@dataclass(frozen=True, kw_only=True)
 class CrossvalRequest(StudyRequest):
     prediction: Prediction
 
 
-@dataclass(frozen=True, kw_only=True)
 class QcRequest(PanelRequest):
     traits: TraitSource
     indep_pairwise: tuple[float, bool, int, float] | None = None  # the window, whether in kb, the step, r2
 
 
-@dataclass(frozen=True, kw_only=True)
 class StructureRequest(PanelRequest):
     model: Model
     no_kinship: bool = False
@@ -107,7 +99,6 @@ class StructureRequest(PanelRequest):
             yield "--no-kinship with --pcs 0 leaves nothing to write. Add --ancestries."
 
 
-@dataclass(frozen=True, kw_only=True)
 class SimulateRequest(Request):
     genotypes: GenotypeSource
     tables: TableOptions
@@ -125,7 +116,6 @@ class SimulateRequest(Request):
             yield "New genotypes need files. Give --out a prefix."
 
 
-@dataclass(frozen=True, kw_only=True)
 class EvaluateRequest(Request):
     out: str = ""  # the first run's prefix
     truth: str = file("")
@@ -134,11 +124,9 @@ class EvaluateRequest(Request):
     scoring: Scoring
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReportRequest(Request):
     report: ReportSettings
 
 
-@dataclass(frozen=True, kw_only=True)
 class MergeRequest(Request):
     shards: tuple[str, ...]

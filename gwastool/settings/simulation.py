@@ -1,14 +1,12 @@
 """What the user asked of `simulate` and `evaluate`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from gwastool.settings.base import Settings, within
 from gwastool.settings.methods import SEED
 
 
-@dataclass(frozen=True, kw_only=True)
 class Population(Settings):
     """The genotypes to make."""
 
@@ -25,7 +23,6 @@ class Population(Settings):
     seed: int = SEED
 
 
-@dataclass(frozen=True, kw_only=True)
 class Architecture(Settings):
     """The traits to draw."""
 
@@ -51,7 +48,6 @@ class Architecture(Settings):
         return self.n_qtn or len(self.h2)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Scoring(Settings):
     """Which SNPs of a run are its calls, and when a call finds a QTN."""
 
