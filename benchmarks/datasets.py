@@ -45,6 +45,12 @@ def _hapmap(work, name):
             )
 
 
+def write_mouse(prefix):
+    for suffix in ("bed", "bim", "fam"):
+        packed = GEMMA_EXAMPLE / f"mouse_hs1940.{suffix}.gz"
+        Path(f"{prefix}.{suffix}").write_bytes(gzip.decompress(packed.read_bytes()))
+
+
 def make(watch, data):
     """Trait tables are IID and the traits, which every program reads."""
     work, atwell, random = watch.work, data / "panels/atwell", np.random.default_rng(0)
@@ -56,10 +62,7 @@ def make(watch, data):
     real = read_table(atwell / "atwell.pheno.tsv").drop("FID")
     write_table(real, work / "atwell107.tsv")
     write_table(real[:, :2], work / "atwell.tsv")
-    for suffix in ("bed", "bim", "fam"):
-        (work / f"mouse.{suffix}").write_bytes(
-            gzip.decompress((GEMMA_EXAMPLE / f"mouse_hs1940.{suffix}.gz").read_bytes())
-        )
+    write_mouse(work / "mouse")
     mice = [line.split() for line in (work / "mouse.fam").read_text().splitlines()]
     (work / "mouse.tsv").write_text("IID\ty\n" + "".join(f"{row[1]}\t{row[5]}\n" for row in mice))
     for name, options in SIMULATED.items():

@@ -10,9 +10,13 @@ import polars as pl
 from bed_reader import open_bed
 
 from benchmarks.common import GWASTOOL, read_table, run, write_table
+from benchmarks.crosses import write_cross
+from benchmarks.datasets import write_mouse
 
 _EIGHT_QTNS = "--h2 0.15,0.12,0.1,0.08,0.06,0.05,0.04,0.04 --qtn-maf 0.15 --polygenic 0.16"
 _SIX_QTNS = "--qtn {atwell}/sim10k.qtn.tsv"
+_HIDDEN = "--h2 0.25,0.2,0.15 --qtn-maf 0.1 --polygenic 0.15 --extract {hidden}"
+_CROSS = "--h2 0.3,0.15"
 # Panel, replicates, and options of `simulate`.
 SIMULATED = {
     "scenario1": ("sim10k", 1000, _SIX_QTNS),
@@ -27,8 +31,25 @@ SIMULATED = {
     "rice-polygenic": ("rice", 500, "--polygenic 0.5"),
     "scenario3b": ("sim10k", 1000, "--qtn {work}/effects.tsv --pairs {atwell}/sim10k.pairs.tsv"),
     "rice-binary": ("rice", 500, "--polygenic 0.5 --prevalence 0.2"),
+    "sim10k-polygenic": ("sim10k", 500, "--polygenic 0.5"),
+    "rice-one": ("rice", 500, "--h2 0.12 --polygenic 0.3"),
+    "rice-three": ("rice", 500, "--h2 0.15,0.1,0.07 --polygenic 0.25"),
+    "rice-twenty": ("rice", 500, "--n-qtn 20 --h2 0.7 --effects normal"),
+    "rice-rare": ("rice", 500, "--h2 0.15,0.12,0.1 --qtn-maf 0.02 --qtn-max-maf 0.08 --polygenic 0.2"),
+    "mouse-eight": ("mouse", 500, "--h2 0.06,0.05,0.04,0.03,0.02,0.02,0.01,0.01 --polygenic 0.3"),
+    "outbred-many": ("outbred", 500, "--n-qtn 300 --h2 0.8 --effects normal"),
+    "atwell-hidden": ("atwell", 500, _HIDDEN),
+    "rice-hidden": ("rice", 500, _HIDDEN),
+    "f2-dense": ("f2", 500, _CROSS),
+    "inbred-dense": ("inbred", 500, _CROSS),
+    "inbred-polygenic": ("inbred", 500, "--polygenic 0.1"),
 }
-_RESHAPED = {"rice-skewed": lambda z: (z * 2).exp(), "rice-zeros": lambda z: (z * 2 - 1).floor().clip(0, 4)}
+_RESHAPED = {
+    "rice-skewed": lambda z: (z * 2).exp(),
+    "rice-zeros": lambda z: (z * 2 - 1).floor().clip(0, 4),
+    "rice-censored": lambda z: z.clip(upper_bound=0.5),
+}
+_HIDDEN_EVERY = 37
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "OMP", "NUMBA")}
 
 
@@ -41,11 +62,78 @@ class Experiments:
         )
         self.panels = {name: self.atwell / name for name in ("atwell", "sim10k")}
         self.panels["rice"] = data.resolve() / "panels/rice/rice"
+        self.panels["soynam"] = data.resolve() / "panels/soynam/soynam"
         self.work.mkdir(parents=True, exist_ok=True)
         write_table(read_table(self.atwell / "sim10k.qtn.tsv").drop("H2"), self.work / "effects.tsv")
 
     def panel(self, traits):
-        return self.panels["rice" if traits.startswith("rice") else SIMULATED.get(traits, ["atwell"])[0]]
+        start = traits.partition("-")[0]
+        name = SIMULATED.get(traits, [start if start in self.panels else "atwell"])[0]
+        prefix = self.panels.get(name, self.work / name)
+        if Path(f"{prefix}.bed").exists():
+            pass
+        elif name == "mouse":
+            write_mouse(prefix)
+        elif name == "outbred":
+            run(
+                GWASTOOL,
+                "simulate",
+                "--samples",
+                1000,
+                "--snps",
+                10_000,
+                "--spacing",
+                50_000,
+                "--out",
+                prefix,
+            )
+        else:
+            write_cross(prefix, inbred=name == "inbred", seed=0)
+        return prefix
+
+    def _hidden_snps(self, traits):
+        """The SNPs that QTNs are drawn from, and that the analysis then goes without."""
+        path = self.work / f"{traits}.snps"
+        with open_bed(f"{self.panel(traits)}.bed") as bed:
+            path.write_text("\n".join(bed.sid[::_HIDDEN_EVERY]))
+        return path
+
+    def _with_group_means(self, name):
+        """The groups' means vary as much as all the rest."""
+        random, panel = np.random.default_rng(0), self.panel(name)
+        if name == "rice-groups":
+            run(GWASTOOL, "structure", "--bfile", panel, "--ancestries", 5, "--out", self.work / name)
+            groups = read_table(self.work / f"{name}.ancestry.tsv")[:, 2:].to_numpy().argmax(axis=1)
+            plain = read_table(self.traits("rice-polygenic"))
+            samples, values = plain[:, :2], plain[:, 2:].to_numpy()
+        else:
+            with open_bed(f"{panel}.bed") as bed:
+                samples = pl.DataFrame({"FID": bed.fid, "IID": bed.iid})
+            groups = np.unique([line[:7] for line in samples["IID"]], return_inverse=True)[1]
+            values = random.normal(size=(len(samples), 500))
+        values = values / values.std(axis=0) + random.normal(size=(groups.max() + 1, 500))[groups]
+        return samples.hstack(pl.DataFrame(values, [f"T{index + 1}" for index in range(500)]))
+
+    def _varied(self, name):
+        """36 traits for each number of QTNs from 2 to 15. They explain 30% to 69%, and polygenes 20%."""
+        traits, truths = [], []
+        for count in range(2, 16):
+            out, causes = self.work / f"{name}{count}", ("--n-qtn", count, "--h2", 0.24 + 0.03 * count)
+            drawn = "--effects", "normal", "--polygenic", 0.2, "--replicates", 36, "--seed", 200 + count
+            run(GWASTOOL, "simulate", "--bfile", self.panel(name), *causes, *drawn, "--out", out)
+            table = read_table(f"{out}.pheno.tsv")
+            traits.append(table[:, 2:].select(pl.all().name.suffix(f"of{count}")))
+            truths.append(read_table(f"{out}.truth.tsv").with_columns(pl.col("TRAIT") + f"of{count}"))
+        write_table(pl.concat(truths), self.work / f"{name}.truth.tsv")
+        return pl.concat([table[:, :2], *traits], how="horizontal")
+
+    def chosen_traits(self, label, names, shuffles):
+        """Name a set of the real traits, or of that many shuffles of each."""
+        traits = (
+            self.shuffled(names, shuffles) if shuffles else self.real_traits().select("FID", "IID", *names)
+        )
+        write_table(traits, self.work / f"{label}.pheno.tsv")
+        return label
 
     def _covariate(self):
         samples = self.real_traits().select("FID", "IID")
@@ -85,7 +173,10 @@ class Experiments:
             pass
         elif name in SIMULATED:
             _, replicates, options = SIMULATED[name]
-            causes = [word.format(atwell=self.atwell, work=self.work) for word in options.split()]
+            hidden = self._hidden_snps(name) if "{hidden}" in options else None
+            causes = [
+                word.format(atwell=self.atwell, work=self.work, hidden=hidden) for word in options.split()
+            ]
             drawn = "--replicates", replicates, "--seed", list(SIMULATED).index(name) + 101
             run(GWASTOOL, "simulate", "--bfile", self.panel(name), *causes, *drawn, "--out", self.work / name)
         elif name == "shuffled":
@@ -94,6 +185,10 @@ class Experiments:
             values = pl.exclude("FID", "IID")
             scores = (values - values.mean()) / values.std()
             write_table(read_table(self.traits("rice-polygenic")).with_columns(_RESHAPED[name](scores)), path)
+        elif name in ("rice-groups", "soynam-families"):
+            write_table(self._with_group_means(name), path)
+        elif name.endswith("-varied"):
+            write_table(self._varied(name), path)
         elif name == "mendelian":
             write_table(self._mendelian(), path)
         else:  # the covariate explains 90% of the variance
@@ -116,7 +211,7 @@ class Experiments:
 
     def analyse(self, traits, command, count=None, keep_scan=False):
         """The prefix of a finished run of a gwastool command, such as "mblasso --screen pearson"."""
-        words = [word.format(atwell=self.atwell) for word in command.split()]
+        words = [word.format(atwell=self.atwell, work=self.work) for word in command.split()]
         label = "-".join(Path(word).name.lstrip("-") for word in words)
         out = self.work / "runs" / f"{traits}{count or ''}-{label}"
         out.parent.mkdir(exist_ok=True)
@@ -189,3 +284,14 @@ class Experiments:
             inputs = f"{out}.npy", f"{panel}.bim", self.traits(traits, count)
             run(self.peers / "bin/python", script, *inputs, out, env=os.environ | _ONE_THREAD)
         return tables
+
+    def susie(self, traits, count):
+        """A table of susieR's calls."""
+        out, panel = self.work / "peers" / f"{traits}{count}.susie", self.panel(traits)
+        out.parent.mkdir(exist_ok=True)
+        if not Path(f"{out}.tsv").exists():
+            with open_bed(f"{panel}.bed") as bed:
+                bed.read(dtype="int8").T.tofile(out)
+            inputs = out, f"{panel}.bim", self.traits(traits, count), f"{out}.tsv"
+            run("Rscript", Path(__file__).with_name("susie_calls.R"), *inputs, env=os.environ | _ONE_THREAD)
+        return Path(f"{out}.tsv")

@@ -74,22 +74,43 @@ _RANKING = (
     Column("IMPORTANCE", "real", "%IncMSE in the forest", "tslrf"),
     Column("RANK", "whole", "the rank by that importance", "tslrf"),
 )
+_PROBABILITY = Column("PROBABILITY", "real", "that the SNP, or one linked to it, is a QTN")
 _STATUS = Column("STATUS", "name", "`ok`, or why the trait failed")
 
-QTN = Table(
-    "qtn",
-    "call",
+_LOCUS = (
+    *_TEST,
+    Column(
+        "PVE",
+        "real",
+        "`BETA`² times the genotype's variance, as a fraction of the trait's; scaled down if the calls' "
+        "would sum to more than they explain together",
+    ),
+    _FOUND_BY,
+    Column("CS_START", "whole", "the credible set's first position"),
+    Column("CS_END", "whole", "its last position"),
+    Column("CS_SIZE", "whole", "its number of SNPs"),
+    Column("GENES", "text", "with `--genes`, those in or near the region, nearest first"),
+    _CALL,
+    _LOD,
+    *_RANKING,
+    _PROBABILITY,
+    Column(
+        "REGION_START",
+        "whole",
+        "the start of the stretch that holds the cause, even if that is not genotyped",
+    ),
+    Column("REGION_END", "whole", "its end"),
+    Column("BETA_SHRUNK", "real", "the effect to expect in new data: `BETA`, less the luck of being found"),
+    Column("TWINS", "text", "SNPs elsewhere with the very same genotypes, of which the first 20"),
+)
+QTN = Table("qtn", "call", _LOCUS)
+LOCI = Table(
+    "loci",
+    "locus of probability 0.05 or more, and at least five a trait, likeliest first",
     (
-        *_TEST,
-        Column("PVE", "real", "`BETA`² times the genotype's variance, as a fraction of the trait's"),
-        _FOUND_BY,
-        Column("CS_START", "whole", "the credible set's first position"),
-        Column("CS_END", "whole", "its last position"),
-        Column("CS_SIZE", "whole", "its number of SNPs"),
-        Column("GENES", "text", "with `--genes`, those near the call, nearest first"),
-        _CALL,
-        _LOD,
-        *_RANKING,
+        *_LOCUS,
+        Column("CALLED", "whole", "1 if the default rule calls it"),
+        Column("PUBLISHED", "whole", "1 if the paper's rule lists a SNP of the locus"),
     ),
 )
 CANDIDATES = Table(
@@ -108,6 +129,7 @@ CANDIDATES = Table(
         Column("LARS_STEP", "whole", "when the SNP entered", "tslrf"),
         *_RANKING,
         _FOUND_BY,
+        _PROBABILITY,
     ),
 )
 TRAITS = Table(
@@ -125,7 +147,7 @@ TRAITS = Table(
             "genomic inflation of the scan; without a scan of the whole genome, of 20,000 evenly spaced SNPs "
             "(5,000 from 2,000 samples up)",
         ),
-        Column("THRESHOLD", "real", "the P that the first call must beat"),
+        Column("THRESHOLD", "real", "the P that a SNP must beat when tested alone, as in `lmm`"),
         Column("N_QTN", "whole", "rows in `PREFIX.qtn.tsv`"),
         Column("N_PUBLISHED", "whole", "SNPs under the paper's rule, whichever rule was reported"),
         Column("PVE", "real", "the share of the variance that the reported SNPs add, by least squares"),
@@ -137,6 +159,14 @@ TRAITS = Table(
             "FACTORS",
             "text",
             "the covariates of whole numbers that were [made factors](inputs.md#covariates)",
+        ),
+        Column(
+            "MODEL", "text", "`normal`, or `latent` where [ties stand for hidden values](methods.md#ties)"
+        ),
+        Column(
+            "HIDDEN_GROUPS",
+            "whole",
+            "the [groups of samples](methods.md#hidden-groups) that were allowed for",
         ),
     ),
 )
@@ -308,6 +338,7 @@ def association_tables(association: Association) -> list[Table]:
         TRAITS,
         CREDIBLE,
         GROUPS,
+        *[LOCI] * bool(association.two_stage),
         *[GENES] * bool(association.genes),
         *[SCAN, LD] * bool(association.scanning),
     ]

@@ -29,6 +29,15 @@ def random_copies(seed, m, n, missing=0.0, inbred=False):
     return np.where(random.random((m, n)) < missing, np.nan, copies)
 
 
+def cross_copies(seed, m, n, chromosomes=2):
+    """Inbred lines from two parents, with about two crossovers a chromosome and a few missing calls."""
+    random = np.random.default_rng(seed)
+    switches = random.random((m, n)) < 2 * chromosomes / m
+    switches[:: m // chromosomes] = random.random((chromosomes, n)) < 0.5
+    copies = 2.0 * (switches.cumsum(axis=0) % 2)
+    return np.where(random.random((m, n)) < 0.01, np.nan, copies)
+
+
 def panel_of(copies, samples=None):
     """The SNPs that vary among the samples, packed, and the same as a centred dense matrix."""
     samples = np.arange(copies.shape[1]) if samples is None else samples

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, stats
 from sklearn.metrics import mutual_info_score
 
-from gwastool.core.covariance.interface import Covariance, Whitening
+from gwastool.core.covariance.interface import Covariance, Diagonal, Whitening
 from gwastool.core.genotypes.interface import Panel, Store, Tally
 
 
@@ -76,6 +76,27 @@ class PlainWhitening(Whitening):
         return np.median(self._root.diagonal()) ** 2
 
 
+class PlainDiagonal(Diagonal):
+    def __init__(self, kinship):
+        values, vectors = linalg.eigh(kinship)
+        self.values, self._vectors = values[::-1].clip(min=0), vectors[:, ::-1]
+
+    def embed(self, rows):
+        return (rows @ self._vectors).astype(np.float32)
+
+    def restore(self, embedded):
+        return embedded @ self._vectors.T
+
+    def redraw_within(self, residual, low, high, variances, noise):
+        precision, moved = self._vectors / variances @ self._vectors.T, residual.copy()
+        for sample in np.flatnonzero(low < high):
+            spread = precision[sample, sample] ** -0.5
+            mean = moved[sample] - precision[sample] @ moved * spread**2
+            ends = (low[sample] - mean) / spread, (high[sample] - mean) / spread
+            moved[sample] = stats.truncnorm.ppf(noise[0, sample], *ends, mean, spread)
+        return moved
+
+
 class PlainCovariance(Covariance):
     """It works on the samples themselves."""
 
@@ -105,6 +126,9 @@ class PlainCovariance(Covariance):
             return embedded @ np.linalg.solve(variance, embedded.T), np.linalg.slogdet(variance)[1]
 
         return terms
+
+    def diagonal(self):
+        return PlainDiagonal(self._kinship)
 
     def snp_lengths(self):
         def measure(rows):

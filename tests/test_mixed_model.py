@@ -71,7 +71,9 @@ def test_adding_or_leaving_out_a_fixed_effect_equals_refitting(model):
     for index in range(3):
         refitted = Fit.at(null.covariance, np.delete(whole.fixed, 2 + index, 0), null.trait, null.ratio)
         np.testing.assert_allclose(whole.leaving_out(2 + index).effects(), refitted.effects())
-        assert whole.fixed_shares()[2 + index] == pytest.approx(refitted.shares(snps)[index])
+        added = np.array(refitted.effects_of_adding(snps))
+        np.testing.assert_allclose(added[:, index], np.array(whole.effects())[:, 2 + index])
+        assert np.isnan(np.delete(added, index, axis=1)).all()
     np.testing.assert_allclose(
         null.adding(snps[0]).adding(snps[1]).adding(snps[2]).effects(), whole.effects()
     )

@@ -28,25 +28,26 @@ class AssociationTask:
         self._genes = read_genes(Path(settings.genes), variants["CHR"].unique()) if settings.genes else None
         self.tables = schema.association_tables(settings)
         self.batch_size = min(max(_SCAN_VALUES // len(variants), 1), 16) if settings.scanning else 1
-        self.tests_ranks = settings.calling.test == "scores"
+        self.test = settings.calling.test
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
-        scanning = self._settings.scanning
-        scans = dict(zip(traits, scan_genome(traits, scanning), strict=True)) if scanning else {}
+        scans = (
+            dict(zip(traits, scan_genome(traits, self._settings), strict=True))
+            if self._settings.scanning
+            else {}
+        )
         return lambda trait: self._rows(trait, associate(self._settings, trait, scans.get(trait)))
 
     def _rows(self, trait: Trait, findings: Findings) -> Rows:
-        if findings.calls.at_limit:
-            trait.notes.append("calling stopped at its limit of one call for every five samples")
-        rows = TraitRows(self._variants, trait, findings)
-        near = rows.near_genes(self._genes, self._settings.gene_window) if self._genes else []
+        rows = TraitRows(self._variants, trait, findings, self._genes, self._settings.gene_window)
         return {
-            schema.QTN.name: [rows.qtn(near)] if len(findings.reported.snps) else [],
+            schema.QTN.name: list(rows.qtn()),
+            schema.LOCI.name: [rows.loci] if findings.candidates else [],
             schema.CANDIDATES.name: [rows.candidates(findings.candidates)] if findings.candidates else [],
             schema.TRAITS.name: [rows.summary()],
             schema.CREDIBLE.name: list(rows.credible()),
             schema.GROUPS.name: list(rows.groups()),
-            schema.GENES.name: list(rows.genes(near)),
+            schema.GENES.name: list(rows.genes()),
             schema.SCAN.name: rows.scan(findings.scan) if findings.scan else [],
             schema.LD.name: list(rows.linkage()) if findings.scan else [],
         }

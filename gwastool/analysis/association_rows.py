@@ -1,6 +1,7 @@
 """Lays out one trait's findings as rows of the association's tables."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import polars as pl
 from gwastool import schema
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.io.genes import Genes
-from gwastool.methods.effects import variance_explained
-from gwastool.methods.findings import Candidates, Findings, Tests
+from gwastool.io.genes import Gene, Genes
+from gwastool.methods.effects import shares_of_calls, variance_explained
+from gwastool.methods.findings import Candidates, CredibleSet, Findings, Tests, not_computed
 from gwastool.methods.trait import Trait
 
 _SCAN_ROWS = 200_000  # formatted at a time
+_MOST_TWINS = 20
 _SMALLEST_P = 1e-300  # below this, R and awk read 0 or text
 
 
@@ -25,20 +27,21 @@ def _quartiles(ascending: Floats) -> list[float]:
 
 
 class TraitRows:
-    def __init__(self, variants: pl.DataFrame, trait: Trait, findings: Findings) -> None:
+    def __init__(
+        self, variants: pl.DataFrame, trait: Trait, findings: Findings, genes: Genes | None, gene_window: int
+    ) -> None:
         self._variants, self._trait, self._findings = variants, trait, findings
-        self._panel = trait.design.panel
+        self._panel, self._genome = trait.design.panel, trait.design.genome
+        self._genes, self._gene_window = genes, gene_window
+        snps = findings.reported.snps
         # Along the genome, as users read them.
-        places = [
-            part[findings.reported.snps]
-            for part in (trait.design.genome.positions, trait.design.genome.chromosomes)
-        ]
-        order = np.lexsort([findings.reported.snps, *places])
+        order = np.lexsort([snps, self._genome.positions[snps], self._genome.chromosomes[snps]])
         self._calls = findings.reported.take(order)
-        self._sets = [findings.credible_sets[at] for at in order if findings.credible_sets]
         self._leads: list[dict[str, Any]] = self._snps(self._calls.snps).to_dicts()
-        spans = [trait.design.genome.positions[one.members.snps] for one in self._sets]
-        self._intervals = [(int(span.min()), int(span.max())) for span in spans]
+        self._called = (
+            np.empty(0, np.int64) if findings.published_rule else np.flatnonzero(findings.loci.called)[order]
+        )
+        self._sets = [findings.loci.credible_sets[at] for at in self._called]
 
     def _snps(self, snps: Ints, **columns: Any) -> pl.DataFrame:
         named = self._variants[self._panel.rows[snps]].get_columns()
@@ -56,14 +59,15 @@ class TraitRows:
             **columns,
         )
 
-    def _from_candidates(self) -> dict[str, list[Any]]:
-        """What the method said of each call. One that it did not pick came from the genome scan."""
+    def _from_candidates(self, snps: Ints) -> dict[str, list[Any]]:
+        """What the method said of each SNP. One that it did not pick came from a pass over the genome."""
         candidates = self._findings.candidates
         if candidates is None:
-            return {"FOUND_BY": ["scan"] * len(self._leads)}
-        places = np.searchsorted(candidates.snps, self._calls.snps).tolist()
-        picked = np.isin(self._calls.snps, candidates.snps).tolist()
-        found = [place if known else None for place, known in zip(places, picked, strict=True)]
+            return {"FOUND_BY": ["scan"] * len(snps)}
+        pairs = zip(
+            np.searchsorted(candidates.snps, snps).tolist(), np.isin(snps, candidates.snps), strict=True
+        )
+        found = [place if picked else None for place, picked in pairs]
         columns: dict[str, list[Any]] = {
             name: [None if at is None else candidates.columns[name][at].item() for at in found]
             for name in (column.name for column in schema.QTN.columns if column.method)
@@ -71,23 +75,78 @@ class TraitRows:
         }
         return columns | {"FOUND_BY": ["scan" if at is None else candidates.found_by[at] for at in found]}
 
-    def qtn(self, genes: list[list[Any]]) -> pl.DataFrame:
-        calls, absent = self._calls, [None] * len(self._leads)
-        return self._tests(
-            calls,
-            PVE=variance_explained(self._trait, calls.snps, calls.effects),
-            CS_START=[start for start, _ in self._intervals] or absent,
-            CS_END=[end for _, end in self._intervals] or absent,
-            CS_SIZE=[len(one.probabilities) for one in self._sets] or absent,
-            GENES=[",".join(dict.fromkeys(gene.name for gene in near)) or None for near in genes] or absent,
-            CALL=np.arange(len(absent)) + 1,
-            **self._from_candidates(),
+    def _near_genes(self, snps: Ints, sets: list[CredibleSet]) -> list[list[Gene]]:
+        """Of the regions, or of the SNPs themselves if they have none."""
+        if not self._genes:
+            return [[]] * len(snps)
+        sites = self._variants[self._panel.rows[snps]].select("CHR", "BP").rows()
+        regions = [one.region for one in sets] or [(position, position) for _, position in sites]
+        return [
+            self._genes.near(site[0], site[1], *region, self._gene_window)
+            for site, region in zip(sites, regions, strict=True)
+        ]
+
+    def _twin_names(self, twins: Ints) -> str | None:
+        if not len(twins):
+            return None
+        sites = self._variants[self._panel.rows[twins[:_MOST_TWINS]]].select("SNP", "CHR", "BP").rows()
+        return ",".join(
+            f"{chromosome}:{position}" if name == "." else name for name, chromosome, position in sites
         )
 
+    def _locus_rows(self, tests: Tests, sets: list[CredibleSet], **columns: Any) -> pl.DataFrame:
+        placed = [
+            (*one.interval, len(one.probabilities), *one.region, self._twin_names(one.twins)) for one in sets
+        ]
+        names = "CS_START", "CS_END", "CS_SIZE", "REGION_START", "REGION_END", "TWINS"
+        columns |= {
+            name: [row[at] for row in placed] or [None] * len(tests.snps) for at, name in enumerate(names)
+        }
+        genes = [
+            ",".join(dict.fromkeys(gene.name for gene in near)) or None
+            for near in self._near_genes(tests.snps, sets)
+        ]
+        return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps))
+
+    @cached_property
+    def loci(self) -> pl.DataFrame:
+        loci, candidates = self._findings.loci, self._findings.candidates
+        snps = loci.tests.snps
+        calls = np.full(len(snps), None)
+        calls[self._called] = range(1, len(self._called) + 1)
+        listed = self._genome.linked(snps, candidates.published.snps if candidates else snps[:0]).any(axis=1)
+        return self._locus_rows(
+            loci.tests,
+            loci.credible_sets,
+            PVE=shares_of_calls(self._trait, loci.tests, loci.called),
+            CALL=calls.tolist(),
+            PROBABILITY=loci.probabilities,
+            BETA_SHRUNK=loci.shrunken_effects,
+            CALLED=loci.called.astype(np.int8),
+            PUBLISHED=listed.astype(np.int8),
+        )
+
+    def qtn(self) -> Iterator[pl.DataFrame]:
+        calls, found = self._calls, self._findings
+        if len(self._called):
+            yield self.loci[self._called]
+        elif len(calls.snps) and found.candidates:
+            yield self._locus_rows(
+                calls,
+                [],
+                PVE=variance_explained(self._trait, calls.snps, calls.effects),
+                CALL=np.arange(len(calls.snps)) + 1,
+                PROBABILITY=found.candidate_probabilities[np.searchsorted(found.candidates.snps, calls.snps)],
+                BETA_SHRUNK=not_computed(len(calls.snps)),
+            )
+
     def candidates(self, candidates: Candidates) -> pl.DataFrame:
-        published = np.isin(candidates.snps, candidates.published.snps).astype(np.int8)
         return self._snps(
-            candidates.snps, PUBLISHED=published, FOUND_BY=candidates.found_by, **candidates.columns
+            candidates.snps,
+            PUBLISHED=np.isin(candidates.snps, candidates.published.snps).astype(np.int8),
+            FOUND_BY=candidates.found_by,
+            PROBABILITY=self._findings.candidate_probabilities,
+            **candidates.columns,
         )
 
     def summary(self) -> pl.DataFrame:
@@ -98,15 +157,17 @@ class TraitRows:
             "M": self._panel.m,
             "H2": found.heritability,
             "LAMBDA_GC": found.inflation,
-            "THRESHOLD": max(found.calls.threshold, _SMALLEST_P),
+            "THRESHOLD": max(found.threshold, _SMALLEST_P),
             "N_QTN": len(self._leads),
             "N_PUBLISHED": len(found.candidates.published.snps) if found.candidates else None,
             "PVE": found.fit.explained,
             "AIC": found.fit.aic,
             "BIC": found.fit.bic,
-            "N_CALIBRATED": len(found.calls.tests.snps),
+            "N_CALIBRATED": int(found.loci.called.sum()),
             "SCALE": self._trait.scale,
             "FACTORS": ",".join(self._trait.factors) or None,
+            "MODEL": "latent" if found.candidates and self._trait.tied else "normal",
+            "HIDDEN_GROUPS": len(found.loci.hidden_groups),
         }
         return pl.DataFrame([row])
 
@@ -144,15 +205,10 @@ class TraitRows:
         if rows:
             yield pl.DataFrame(rows, schema.GROUPS.names[1:], orient="row")
 
-    def near_genes(self, genes: Genes, window: int) -> list[list[Any]]:
-        intervals = self._intervals or [(lead["BP"], lead["BP"]) for lead in self._leads]
-        pairs = zip(self._leads, intervals, strict=True)
-        return [genes.near(lead["CHR"], lead["BP"], start, end, window) for lead, (start, end) in pairs]
-
-    def genes(self, genes: list[list[Any]]) -> Iterator[pl.DataFrame]:
+    def genes(self) -> Iterator[pl.DataFrame]:
         rows = [
             [call + 1, self._leads[call]["SNP"], self._leads[call]["CHR"], *gene]
-            for call, near in enumerate(genes)
+            for call, near in enumerate(self._near_genes(self._calls.snps, self._sets))
             for gene in near
         ]
         if rows:

@@ -14,12 +14,12 @@ from gwastool.core import parallel
 from gwastool.methods.crossval import Fold, cross_validate, make_folds
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.trait import Trait
-from gwastool.settings.methods import Prediction
+from gwastool.settings.methods import Prediction, Test
 
 
 class CrossvalTask:
     batch_size = 1
-    tests_ranks = False
+    test: Test = "raw"
 
     def __init__(self, settings: Prediction, samples: pl.DataFrame) -> None:
         self.tables = [schema.CROSSVAL, schema.PREDICTIONS]

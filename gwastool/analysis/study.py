@@ -92,7 +92,7 @@ class _SampleSet:
                 for name in names
             ]
             self._designs.setdefault(factors, design)
-        return Trait(self._designs[factors], values, self._study.task.tests_ranks, names)
+        return Trait(self._designs[factors], values, self._study.task.test, names)
 
 
 class Study:

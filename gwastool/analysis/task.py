@@ -8,6 +8,7 @@ import polars as pl
 from gwastool.methods.design import Design
 from gwastool.methods.trait import Trait
 from gwastool.schema import Table
+from gwastool.settings.methods import Test
 
 # By the table's name. Frames have all its columns but TRAIT. Those of a scan are made as they are read.
 Rows = dict[str, Iterable[pl.DataFrame]]
@@ -16,7 +17,7 @@ Rows = dict[str, Iterable[pl.DataFrame]]
 class Task(Protocol):
     tables: list[Table]  # the main one first
     batch_size: int  # how many traits gain from being analysed together
-    tests_ranks: bool
+    test: Test
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
         """Do the work that the traits share, and return what finishes each."""

@@ -36,6 +36,7 @@ class Result:
     credible: pl.DataFrame
     groups: pl.DataFrame
     candidates: pl.DataFrame | None = None
+    loci: pl.DataFrame | None = None
     genes: pl.DataFrame | None = None
     scan: pl.DataFrame | None = None
     ld: pl.DataFrame | None = None
@@ -75,7 +76,7 @@ def _settings(method: type[Method], arguments: dict[str, Any], tables: dict[str,
     defaults = {
         name: value for name, value in _Call.of(method, {}).as_options().items() if name not in RENAMED
     }
-    for name in ("rule", "scan") if method is Lmm else ():
+    for name in ("rule", "scan", "fdr") if method is Lmm else ():
         del defaults[name]
     for name in arguments.keys() - defaults.keys():
         hint = f"Use {RENAMED[name]!r}." if name in RENAMED else suggestion(name, list(defaults))

@@ -53,10 +53,20 @@ forest = combine(
     ),
 )
 
-rule = setting("Calling", Calling, "rule", "Report the calls whose error is controlled, or the paper's list.")
+rule = combine(
+    setting("Calling", Calling, "rule", "Report the calls whose error is controlled, or the paper's list."),
+    setting(
+        "Calling", Calling, "fdr", "Call the longest list of loci with this expected share of false ones."
+    ),
+)
 significance = combine(
     setting("Calling", Calling, "alpha", "Share of traits with no QTN that may get a call."),
-    setting("Calling", Calling, "test", "Test rank-normal scores, or the values themselves as GEMMA does."),
+    setting(
+        "Calling",
+        Calling,
+        "test",
+        "Test rank-normal scores, or raw values as GEMMA does; auto keeps values that look normal.",
+    ),
 )
 
 scan = setting("Output", Association, "scan", "Also write the single-marker scan. --plot implies it.")
@@ -81,7 +91,7 @@ def association_outputs(*own: Decorator) -> Decorator:
             "Output",
             Association,
             "gene_window",
-            "How far beyond a call's interval a gene may lie.",
+            "How far beyond a call's region a gene may lie.",
             metavar="BP",
         ),
         options.plot,
@@ -92,6 +102,8 @@ def association_outputs(*own: Decorator) -> Decorator:
 def associate() -> None:
     request = request_of(AssociationRequest)
     method = request.association.method
+    if request.association.calling.fdr is not None and not request.association.scanning:
+        warn_of_idle(["alpha"], "with --fdr, except on THRESHOLD")
     if not request.association.genes:
         warn_of_idle(["gene_window"], "without --genes")
     if isinstance(method, Mblasso) and method.screen == "none":

@@ -18,7 +18,7 @@ def mblasso(**_: Any) -> None:
     """Multi-locus association by MBLASSO.
 
     Screens SNPs by correlation and mutual information, each with SCAD, and shrinks their effects by
-    EM-BLASSO. A mixed model then calls the QTNs. Writes PREFIX.qtn.tsv, PREFIX.candidates.tsv and
-    PREFIX.traits.tsv, among others.
+    EM-BLASSO. Mixed models then give each locus a probability. Writes the calls to PREFIX.qtn.tsv, the
+    likely loci to PREFIX.loci.tsv, and PREFIX.candidates.tsv and PREFIX.traits.tsv, among others.
     """
     analysis.associate()

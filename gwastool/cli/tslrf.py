@@ -21,7 +21,8 @@ def tslrf(**_: Any) -> None:
     """Multi-locus association by TSLRF.
 
     Whitens the trait for structure and polygenes, selects SNPs by least angle regression, and ranks them
-    by their importance in a random forest. A mixed model then calls the QTNs. Writes PREFIX.qtn.tsv,
-    PREFIX.candidates.tsv and PREFIX.traits.tsv, among others.
+    by their importance in a random forest. Mixed models then give each locus a probability. Writes the
+    calls to PREFIX.qtn.tsv, the likely loci to PREFIX.loci.tsv, and PREFIX.candidates.tsv and
+    PREFIX.traits.tsv, among others.
     """
     analysis.associate()

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from gwastool.core import parallel
+from gwastool.core.arrays import Floats
 from gwastool.core.mixed.shortlist import whitened_squares
 from gwastool.core.significance import inflation, p_value
-from gwastool.methods.calling import call_qtns
+from gwastool.methods.confounding import describe
 from gwastool.methods.effects import least_squares_fit
-from gwastool.methods.findings import Calls, Candidates, Findings
+from gwastool.methods.findings import Candidates, Findings, Loci
 from gwastool.methods.lmm import GenomeScan, lead_snps
+from gwastool.methods.loci import find_loci
 from gwastool.methods.mblasso import mblasso
+from gwastool.methods.posterior import Posterior
+from gwastool.methods.threshold import genome_wide_threshold
 from gwastool.methods.trait import Trait
 from gwastool.methods.tslrf import tslrf
 from gwastool.settings.methods import Association, Mblasso, Tslrf
@@ -20,7 +24,7 @@ from gwastool.settings.methods import Association, Mblasso, Tslrf
 
 def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
     """From the scan if it covers the genome, else from evenly spaced SNPs."""
-    null = trait.tested_null
+    null = scanned.null if scanned else trait.tested_null
     if scanned and trait.design.genome is trait.design.relatedness.genome:
         shares = scanned.shares[~np.isnan(scanned.shares)]
     else:
@@ -30,7 +34,10 @@ def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
     return inflation(p_value(float(np.median(shares)), null.freedom)) if len(shares) else np.nan
 
 
-def _find(settings: Association, trait: Trait, scanned: GenomeScan | None) -> tuple[Candidates | None, Calls]:
+def _find(
+    settings: Association, trait: Trait, scanned: GenomeScan | None
+) -> tuple[Candidates | None, Floats, Loci]:
+    """The candidates with their probabilities, and the loci."""
     match settings.method:
         case Mblasso() as method:
             candidates = mblasso(trait, method)
@@ -38,24 +45,36 @@ def _find(settings: Association, trait: Trait, scanned: GenomeScan | None) -> tu
             candidates = tslrf(trait, method)
         case _:
             assert scanned is not None
-            return None, lead_snps(trait, scanned, settings.calling.alpha)
-    return candidates, call_qtns(trait, candidates.best, settings.calling.alpha)
+            return None, np.empty(0), lead_snps(scanned)
+    posterior = Posterior(trait, candidates.best, candidates.published.snps)
+    loci, probabilities = find_loci(trait, posterior, settings.calling), posterior.of_snps(candidates.snps)
+    # A lead has its locus's own figure, which leaves out what likelier loci and twins claim.
+    _, among_candidates, among_loci = np.intersect1d(candidates.snps, loci.tests.snps, return_indices=True)
+    probabilities[among_candidates] = loci.probabilities[among_loci]
+    return candidates, probabilities, loci
 
 
 def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -> Findings:
-    # Side by side, since the eigendecomposition and the calling steps keep only one thread busy.
-    tasks: list[Callable[[], Any]] = [
-        lambda: (trait.design.gaussian_threshold(settings.calling.alpha), _inflation(trait, scanned)),
-        lambda: _find(settings, trait, scanned),
-    ]
-    (_, genomic_control), (candidates, calls) = parallel.each(lambda task: task(), tasks)
-    published = candidates and settings.calling.rule == "published"
-    reported, credible_sets = (candidates.published, []) if published else (calls.tests, calls.credible_sets)
+    def of_the_genome() -> tuple[float, float]:
+        if settings.two_stage:
+            _ = trait.design.sampling
+        threshold = scanned.threshold if scanned else genome_wide_threshold(trait, settings.calling.alpha)
+        return threshold, _inflation(trait, scanned)
+
+    # Side by side, since the eigendecomposition and the sampler keep only one thread busy.
+    tasks: list[Callable[[], Any]] = [of_the_genome, lambda: _find(settings, trait, scanned)]
+    (threshold, genomic_control), (candidates, chances, loci) = parallel.each(lambda task: task(), tasks)
+    if len(loci.hidden_groups):
+        trait.details.append(describe(trait.design, loci.hidden_groups))
+    published = bool(candidates) and settings.calling.rule == "published"
+    reported = candidates.published if published else loci.tests.take(np.flatnonzero(loci.called))
     return Findings(
-        calls,
+        loci,
+        threshold,
+        published,
         reported,
-        credible_sets,
         candidates,
+        chances,
         scanned.tests if scanned else None,
         trait.raw_null.heritability,
         genomic_control,

@@ -9,12 +9,15 @@ from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.shortlist import rough_scan
 from gwastool.core.mixed.thresholds import gaussian_threshold
 from gwastool.core.parallel import Memo, once
 from gwastool.errors import TraitError
 from gwastool.methods.covariates import covariate_basis
 from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
+from gwastool.methods.sampling_space import SamplingSpace
+from gwastool.methods.twins import Twins
 
 FOLDS = 10
 _LEAST_FREEDOM = 10
@@ -61,16 +64,40 @@ class Design:
     def embedded_covariates(self) -> Floats:
         return self.covariance.embed(self.covariates)
 
+    def _typical_fit(self, heritability: float) -> Fit:
+        """For what depends on the model but not on the trait."""
+        trait, ratio = np.cos(np.arange(self.panel.n)), heritability / (1 - heritability)
+        return Fit.at(self.covariance, self.embedded_covariates, trait, ratio)
+
     def gaussian_threshold(self, alpha: float) -> float:
         """It depends on the panel far more than on the trait, so traits share that of heritability 0.5."""
+        return self._thresholds.get(
+            alpha,
+            lambda: gaussian_threshold(
+                self.panel, self.genome.order, self._typical_fit(0.5), alpha, self.seed
+            ),
+        )
 
-        def find() -> float:
-            fit = Fit.at(
-                self.covariance, self.embedded_covariates, np.cos(np.arange(self.panel.n)), ratio=1.0
-            )
-            return gaussian_threshold(self.panel, self.genome.order, fit, alpha, self.seed)
+    @once
+    def _typical_scan(self) -> tuple[Floats, Floats]:
+        return rough_scan(self.panel, self._typical_fit(0.5))
 
-        return self._thresholds.get(alpha, find)
+    def rough_lengths(self, heritability: float) -> Floats:
+        """x'Px for each SNP, where V is hK + (1 - h) I."""
+        scan = (
+            self._typical_scan
+            if heritability == 0.5
+            else rough_scan(self.panel, self._typical_fit(heritability))
+        )
+        return scan[1] / (1 - heritability)
+
+    @once
+    def twins(self) -> Twins:
+        return Twins([*self._typical_scan, self.panel.sum_squares])
+
+    @once
+    def sampling(self) -> SamplingSpace:
+        return SamplingSpace(self)
 
     @once
     def inflation_panel(self) -> Panel:

@@ -2,22 +2,40 @@
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.regression.least_squares import extend_basis, residual_of
-from gwastool.methods.findings import LeastSquaresFit, not_computed
+from gwastool.methods.findings import LeastSquaresFit, Tests, not_computed
 from gwastool.methods.trait import Trait
+
+
+def with_snps(null: Fit, embedded: Floats) -> tuple[Fit, Ints]:
+    """The model with those of the embedded SNPs that the earlier ones do not explain, and which those are."""
+    fitted = extend_basis(np.linalg.qr(null.fixed.T)[0].T, embedded, least_share=1e-7)[1][: null.freedom - 1]
+    if not len(fitted):
+        return null, fitted
+    return Fit.by_reml(
+        null.covariance, np.vstack([null.fixed, embedded[fitted]]), null.trait, null.ratio
+    ), fitted
+
+
+def effects_given(null: Fit, embedded: Floats, jointly: Ints) -> tuple[Floats, Floats, Fit]:
+    """Effects and errors of some embedded SNPs `jointly` in one model, and of each other one added to it.
+
+    NaN for a SNP that the model explains. Also returns that model.
+    """
+    fit, fitted = with_snps(null, embedded[jointly])
+    effects, errors = fit.effects_of_adding(embedded)
+    effects[jointly[fitted]], errors[jointly[fitted]] = (part[len(null.fixed) :] for part in fit.effects())
+    return effects, errors, fit
 
 
 def joint_effects(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
     """Effects and standard errors in one mixed model. NaN for a SNP that the earlier ones explain."""
     null = trait.raw_null
-    embedded = embedded_snps(trait.design.panel, snps, null.covariance)
-    fitted = extend_basis(null.fixed, embedded, least_share=1e-7)[1][: null.freedom - 1]
+    fit, fitted = with_snps(null, embedded_snps(trait.design.panel, snps, null.covariance))
     effects, errors = not_computed(len(snps)), not_computed(len(snps))
-    if len(fitted):
-        fit = Fit.by_reml(null.covariance, np.vstack([null.fixed, embedded[fitted]]), null.trait, null.ratio)
-        effects[fitted], errors[fitted] = (part[len(null.fixed) :] * trait.spread for part in fit.effects())
+    effects[fitted], errors[fitted] = (part[len(null.fixed) :] * trait.spread for part in fit.effects())
     return effects, errors
 
 
@@ -37,3 +55,12 @@ def least_squares_fit(trait: Trait, snps: Ints) -> LeastSquaresFit:
     return LeastSquaresFit(
         (before - after) / (n - 1), float(deviance + 2 * parameters), float(deviance + np.log(n) * parameters)
     )
+
+
+def shares_of_calls(trait: Trait, tests: Tests, called: Bools) -> Floats:
+    """`variance_explained`, scaled down if the calls' would sum to more than they explain together."""
+    shares = variance_explained(trait, tests.snps, tests.effects)
+    if not (total := float(np.nansum(shares[called]))):
+        return shares
+    # The margin keeps that true of the rounded figures too.
+    return shares * min(1, (1 - 1e-4) * least_squares_fit(trait, tests.snps[called]).explained / total)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.methods.genome import Window
 
 
@@ -38,14 +38,21 @@ class Candidates:
 class CredibleSet:
     members: Window  # most probable first
     probabilities: Floats
+    interval: tuple[int, int]  # the first and last position of those around the lead
+    region: tuple[int, int]  # where the cause lies, typed or not
+    twins: Ints  # of the lead, elsewhere in the genome
 
 
 @dataclass(frozen=True)
-class Calls:
+class Loci:
+    """Likeliest first. Each is tested given the calls. `lmm` has only calls, and no probabilities."""
+
     tests: Tests
     credible_sets: list[CredibleSet]
-    threshold: float  # for the first call
-    at_limit: bool = False
+    called: Bools
+    probabilities: Floats
+    shrunken_effects: Floats
+    hidden_groups: Ints  # those allowed for, by their numbers in the design
 
 
 @dataclass(frozen=True)
@@ -57,10 +64,12 @@ class LeastSquaresFit:
 
 @dataclass(frozen=True)
 class Findings:
-    calls: Calls
-    reported: Tests  # the calls, or the published list
-    credible_sets: list[CredibleSet]  # of those, if they have any
+    loci: Loci
+    threshold: float  # for a SNP tested alone
+    published_rule: bool  # whether the paper's list is reported, rather than the calls
+    reported: Tests
     candidates: Candidates | None
+    candidate_probabilities: Floats
     scan: Tests | None
     heritability: float
     inflation: float

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core import parallel
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.interface import Panel
 
 NEIGHBOUR_R2 = 0.2
+# SNPs of one chromosome are one locus if they pass either.
+LOCUS_R2, LOCUS_BP = 0.5, 20_000
+_BLOCK_VALUES = 1 << 20
 _REACH_SNPS = 300
 # On dense panels 300 SNPs span less than the LD does.
 _REACH_BP, _FURTHEST_SNPS = 100_000, 3000
@@ -36,14 +40,49 @@ class Genome:
     def take(self, snps: Ints) -> "Genome":
         return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps])
 
+    def span(self, chromosome: int, start: int = 0, end: int = (1 << 40) - 1) -> tuple[int, int]:
+        """The part of `order` from `start` to `end`, both included."""
+        low, high = np.searchsorted(
+            self._places, (int(chromosome) << 40) + np.array([start, end + 1])
+        ).tolist()
+        return low, high
+
+    def products(self, snps: Ints, vector: Floats) -> Floats:
+        blocks = parallel.blocks(len(snps), max(_BLOCK_VALUES // self.panel.n, 1))
+        return np.concatenate([self.panel.centred(snps[block]) @ vector for block in blocks])
+
+    def r2(self, snps: Ints, snp: int) -> Floats:
+        products, squares = (
+            self.products(snps, self.panel.centred(np.array([snp]))[0]),
+            self.panel.sum_squares,
+        )
+        r2: Floats = np.minimum(products**2 / (squares[snps] * squares[snp]), 1)
+        return r2
+
     def window(self, snp: int) -> Window:
-        start = int(self.chromosomes[snp]) << 40
-        place = start + int(self.positions[snp])
-        edges = [start, place - _REACH_BP, place, place + 1, place + _REACH_BP + 1, start + (1 << 40)]
-        first, near, same, after, far, end = np.searchsorted(self._places, edges).tolist()
+        """Each side doubles for as long as its outer quarter is linked to the SNP, as in a cross."""
+        chromosome, position = self.chromosomes[snp], int(self.positions[snp])
+        (first, end), (same, after) = self.span(chromosome), self.span(chromosome, position, position)
+        near, far = self.span(chromosome, position - _REACH_BP, position + _REACH_BP)
         at = same + int(np.searchsorted(self.order[same:after], snp))
         low = max(first, at - _FURTHEST_SNPS, min(near, at - _REACH_SNPS))
         high = min(end, at + _FURTHEST_SNPS + 1, max(far, at + _REACH_SNPS + 1))
-        snps, panel = np.sort(self.order[low:high]), self.panel
-        products = panel.centred(snps) @ panel.centred(np.array([snp]))[0]
-        return Window(snps, np.minimum(products**2 / (panel.sum_squares[snps] * panel.sum_squares[snp]), 1))
+        r2 = self.r2(self.order[low:high], snp)
+        while low > first and r2[: (at - low) // 4].max() > LOCUS_R2:
+            low, edge = max(first, 2 * low - at), low
+            r2 = np.append(self.r2(self.order[low:edge], snp), r2)
+        while high < end and r2[(at - high) // 4 :].max() > LOCUS_R2:
+            high, edge = min(end, 2 * high - at), high
+            r2 = np.append(r2, self.r2(self.order[edge:high], snp))
+        ascending = np.argsort(self.order[low:high], kind="stable")
+        return Window(self.order[low:high][ascending], r2[ascending])
+
+    def linked(self, snps: Ints, others: Ints) -> Bools:
+        """(snps, others): which pairs are one locus."""
+        rows, columns = (self.panel.standardised(part, np.float32) for part in (snps, others))
+        # An r2 of exactly one half is common among rare alleles, and rounding must not decide it.
+        linked: Bools = np.abs(rows @ columns.T) > np.float32(self.panel.n * np.sqrt(LOCUS_R2 + 1e-4))
+        starts, ends = self.positions[others] - LOCUS_BP, self.positions[others] + LOCUS_BP
+        linked |= (self.positions[snps, None] >= starts) & (self.positions[snps, None] <= ends)
+        linked &= self.chromosomes[snps, None] == self.chromosomes[others]
+        return linked

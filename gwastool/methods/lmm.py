@@ -1,11 +1,12 @@
-"""The single-marker mixed-model scan, and the lead SNPs of its peaks."""
+"""The single-marker mixed-model scan."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from gwastool.core import parallel, ranking
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.choice import covariances_without
 from gwastool.core.covariance.interface import Covariance
@@ -14,12 +15,15 @@ from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.scan import scan
 from gwastool.core.significance import minus_log10_p
 from gwastool.errors import TraitError
-from gwastool.methods.calling import Step
-from gwastool.methods.credible import credible_set
+from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.design import Design
-from gwastool.methods.findings import Calls, Tests, not_computed
+from gwastool.methods.findings import CredibleSet, Loci, Tests, not_computed
+from gwastool.methods.loci import likely_model
+from gwastool.methods.peaks import find_peaks
+from gwastool.methods.posterior import Posterior
+from gwastool.methods.threshold import genome_wide_threshold
 from gwastool.methods.trait import Trait
-from gwastool.settings.methods import Lmm
+from gwastool.settings.methods import Association, Calling
 
 # Each part that --loco leaves out costs an eigendecomposition, so the contigs of a draft share parts.
 MOST_LEFT_OUT = 50
@@ -29,7 +33,10 @@ MOST_LEFT_OUT = 50
 class GenomeScan:
     tests: Tests
     shares: Floats
-    freedom: int
+    null: Fit  # of what is tested, with the whole kinship
+    hidden_groups: Ints
+    threshold: float
+    peaks: dict[int, CredibleSet] = field(default_factory=dict)  # by their leads
 
 
 def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
@@ -52,39 +59,64 @@ def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
     return zip((np.flatnonzero(tested_parts == part) for part in parts), covariances, strict=True)
 
 
-def scan_genome(traits: Sequence[Trait], settings: Lmm) -> list[GenomeScan]:
-    """Traits of one design, which share the embedding of every SNP."""
-    design = traits[0].design
-    panel = design.panel
-    freedom = panel.n - len(design.covariates) - 1
-    everything = np.arange(panel.m)
-    scans = [
-        GenomeScan(Tests(everything, *(not_computed(panel.m) for _ in range(3))), np.zeros(panel.m), freedom)
-        for _ in traits
-    ]
+def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
+    """Those that still differ once the trait's QTNs are in the model. A raw test is GEMMA's, with none."""
+    design, none = trait.design, np.empty(0, np.int64)
+    if calling.test == "raw" or not len(differing_groups(design, trait.tested_null)):
+        return none
+    return differing_groups(design, likely_model(trait, Posterior(trait, none, none))[0])
 
-    def fill(snps: Ints | slice, nulls: list[list[Fit]]) -> None:
+
+def _blank_scan(trait: Trait, calling: Calling) -> GenomeScan:
+    tasks: list[Callable[[], Any]] = [
+        lambda: _hidden_groups(trait, calling),
+        lambda: genome_wide_threshold(trait, calling.alpha),
+    ]
+    groups, threshold = parallel.each(lambda task: task(), tasks)
+    m, null = trait.design.panel.m, allowing_for(trait.design, trait.tested_null, groups)
+    return GenomeScan(
+        Tests(np.arange(m), *(not_computed(m) for _ in range(3))), np.zeros(m), null, groups, threshold
+    )
+
+
+def _nulls(trait: Trait, blank: GenomeScan, covariance: Covariance | None) -> list[Fit]:
+    """For the effects, and then for the tests if those differ. `covariance` replaces the design's."""
+    design, groups = trait.design, blank.hidden_groups
+    if covariance is None:
+        return [allowing_for(design, trait.raw_null, groups), blank.null][not trait.tests_scores :]
+    fixed = covariance.embed(np.vstack([design.covariates, design.relatedness.groups.standardised(groups)]))
+    responses = [trait.standardised, trait.tested][: 1 + trait.tests_scores]
+    return [Fit.by_reml(covariance, fixed, covariance.embed(response)) for response in responses]
+
+
+def scan_genome(traits: Sequence[Trait], association: Association) -> list[GenomeScan]:
+    """Traits of one design, which share the embedding of every SNP."""
+    design, settings, calling = traits[0].design, association.scanning, association.calling
+    assert settings is not None
+    panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, calling), traits)
+
+    def fill(snps: Ints | slice, covariance: Covariance | None) -> None:
+        nulls = [_nulls(trait, blank, covariance) for trait, blank in zip(traits, scans, strict=True)]
         results = iter(scan(panel.take(snps), [null for own in nulls for null in own], settings.exact))
-        for trait, filled in zip(traits, scans, strict=True):
+        for trait, filled, own in zip(traits, scans, nulls, strict=True):
             raw = next(results)
             filled.tests.effects[snps] = raw.effects * trait.spread
             filled.tests.errors[snps] = raw.errors * trait.spread
             filled.shares[snps] = (next(results) if trait.tests_scores else raw).shares()
+            if not association.two_stage:
+                filled.peaks.update(
+                    find_peaks(design, own[-1], filled.shares, filled.tests.snps[snps], filled.threshold)
+                )
 
     if settings.loco:
         for snps, covariance in _left_out(design):
-            fixed = covariance.embed(design.covariates)
-            responses = [[trait.standardised, trait.tested][: 1 + trait.tests_scores] for trait in traits]
-            fill(
-                snps,
-                [[Fit.by_reml(covariance, fixed, covariance.embed(y)) for y in own] for own in responses],
-            )
+            fill(snps, covariance)
     else:
-        fill(slice(None), [[trait.raw_null, trait.tested_null][: 1 + trait.tests_scores] for trait in traits])
+        fill(slice(None), None)
 
     def add_p_values(task: tuple[GenomeScan, slice]) -> None:
         filled, block = task
-        filled.tests.minus_log10_p[block] = minus_log10_p(filled.shares[block], freedom)
+        filled.tests.minus_log10_p[block] = minus_log10_p(filled.shares[block], filled.null.freedom)
 
     parallel.each(
         add_p_values, [(one, block) for one in scans for block in parallel.blocks(panel.m, 1 << 15)]
@@ -92,20 +124,9 @@ def scan_genome(traits: Sequence[Trait], settings: Lmm) -> list[GenomeScan]:
     return scans
 
 
-def lead_snps(trait: Trait, scanned: GenomeScan, alpha: float) -> Calls:
-    """The best SNP past the threshold claims its neighbours; then the best unclaimed one, and so on."""
-    threshold = Step(trait, trait.tested_null, alpha).threshold
-    shares = np.nan_to_num(scanned.shares)
-    passing = np.flatnonzero(10.0**-scanned.tests.minus_log10_p < threshold)
-    claimed, leads, credible_sets = np.zeros(len(shares), bool), [], []
-    for snp in passing[ranking.descending(shares[passing])].tolist():
-        if not claimed[snp]:
-            neighbours = trait.design.genome.window(snp).neighbours()
-            # float32 may tell identical SNPs apart in the last digit; the first stands for all.
-            lead = int(neighbours.snps[np.argmax(neighbours.r2 > 1 - 1e-12)])
-            # What a stronger peak has claimed would take this one's probability.
-            own = np.where(claimed[neighbours.snps], 0, shares[neighbours.snps])
-            credible_sets.append(credible_set(lead, neighbours, own, scanned.freedom))
-            claimed[neighbours.snps] = True
-            leads.append(lead)
-    return Calls(scanned.tests.take(np.array(leads, np.int64)), credible_sets, threshold)
+def lead_snps(scanned: GenomeScan) -> Loci:
+    peaks = scanned.peaks
+    tests, unknown = scanned.tests.take(np.array(list(peaks), np.int64)), not_computed(len(peaks))
+    return Loci(
+        tests, list(peaks.values()), np.ones(len(peaks), bool), unknown, unknown, scanned.hidden_groups
+    )

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.choice import covariance_from, covariance_of
-from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.interface import Covariance, Diagonal
 from gwastool.core.covariance.kinship import kinship
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
 from gwastool.methods.genome import Genome
+from gwastool.methods.groups import Groups, find_groups
+from gwastool.methods.regions import Regions
 from gwastool.settings.methods import Model
 
 _MOST_NEGATIVE_EIGENVALUE = -0.2  # of the largest; missing calls alone take PLINK's to -0.04
@@ -20,6 +22,7 @@ class Relatedness:
     ) -> None:
         """`given_kinship` returns a matrix of the panel's samples that may be overwritten."""
         self.genome, self.model, self._given_kinship = genome, model, given_kinship
+        self.regions = Regions(genome)
         self.notes: list[str] = []  # for the log
 
     def new_kinship(self) -> Floats:
@@ -40,6 +43,18 @@ class Relatedness:
         if covariance.most_negative < -1e-4:
             self.notes.append(f"The kinship's negative eigenvalues (down to {negative}) were clipped to 0.")
         return covariance
+
+    @once
+    def diagonal(self) -> Diagonal:
+        return self.covariance.diagonal()
+
+    @once
+    def groups(self) -> Groups:
+        return find_groups(self.genome.panel, self.covariance)
+
+    @once
+    def embedded_groups(self) -> Floats:
+        return self.covariance.embed(self.groups.standardised(slice(None)))
 
     @once
     def covariates(self) -> dict[str, Floats]:

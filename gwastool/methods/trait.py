@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
@@ -14,8 +15,10 @@ from gwastool.core.regression.rank_regression import residual_scores
 from gwastool.core.significance import normal_scores
 from gwastool.errors import TraitError
 from gwastool.methods.design import Design
+from gwastool.settings.methods import Test
 
 _TIED_SHARE = 0.1
+_MOST_ABNORMAL = 5.0  # a chi-square that one normal trait in twenty exceeds
 _CLEARLY_BETTER = 0.9  # ratio of the variances that the covariates leave
 
 Scale = Literal["values", "ranks", "ranked-residuals"]
@@ -32,21 +35,27 @@ def _unevenness(residual: Floats, bins: Ints) -> float:
     return float(np.sum((means**2 + squares**2 / 2) / np.maximum(np.bincount(bins), 1)))
 
 
+def _looks_normal(residual: Floats) -> bool:
+    """By its skew and kurtosis (Jarque and Bera 1987). Light tails do no harm, so do not count."""
+    scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
+    skew, excess = np.mean(scaled**3), max(np.mean(scaled**4) - 3, 0)
+    return bool(len(residual) * (skew**2 / 6 + excess**2 / 24) < _MOST_ABNORMAL)
+
+
 class Trait:
     def __init__(
-        self, design: Design, values: Floats, ranks: bool = True, factors: Sequence[str] = ()
+        self, design: Design, values: Floats, test: Test = "auto", factors: Sequence[str] = ()
     ) -> None:
         """`values` has one number for each of the design's samples, and is not constant.
 
-        With `ranks`, tests use rank-normal scores. `factors` names the covariates of whole numbers that the
-        design has as factors for this trait's sake.
+        `factors` names the covariates of whole numbers that the design has as factors for this trait's sake.
         """
         self.design, self.values, self.factors = design, values, factors
         self.notes: list[str] = []  # for the screen
         self.details: list[str] = []  # for the log alone
         class_sizes = np.unique(values, return_counts=True)[1]
         self.binary = len(class_sizes) == 2
-        self.tests_scores = ranks and not self.binary
+        self._test = test
         self.tied = bool(class_sizes.max() >= _TIED_SHARE * len(values))
         largest = np.abs(values).max()
         self.spread = float((values / largest).std(ddof=1) * largest)
@@ -63,6 +72,16 @@ class Trait:
     def null_fit(self, response: Floats) -> Fit:
         covariance = self.design.covariance
         return Fit.by_reml(covariance, self.design.embedded_covariates, covariance.embed(response))
+
+    @once
+    def tests_scores(self) -> bool:
+        """Ranks guard against skew and outliers, but bend a sum of effects. A normal trait needs none."""
+        if self.binary or self._test == "raw":
+            return False
+        null = self.raw_null
+        return (
+            self._test == "scores" or self.tied or not _looks_normal(null.covariance.restore(null.residual))
+        )
 
     @once
     def _tested(self) -> tuple[Scale, Floats]:
@@ -91,6 +110,20 @@ class Trait:
     @property
     def tested(self) -> Floats:
         return self._tested[1]
+
+    @once
+    def bounds(self) -> tuple[Floats, Floats] | None:
+        """Of each sample's latent value, on the scale of `tested`. None for a trait with few ties."""
+        if not self.tied:
+            return None
+        levels, classes, sizes = np.unique(self.tested, return_inverse=True, return_counts=True)
+        if self.scale == "ranks":
+            cuts = special.ndtri(np.cumsum(sizes)[:-1] / len(classes))
+        else:
+            cuts = (levels[1:] + levels[:-1]) / 2
+        edges = np.concatenate([[-np.inf], cuts, [np.inf]])
+        alone = (sizes[classes] == 1) & (not self.binary)
+        return np.where(alone, self.tested, edges[classes]), np.where(alone, self.tested, edges[classes + 1])
 
     @once
     def raw_null(self) -> Fit:

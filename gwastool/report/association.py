@@ -31,6 +31,7 @@ _TRAIT_COLUMNS = {
     "N_QTN": "Calls",
     "N_PUBLISHED": "By published rule",
     "PVE": "PVE",
+    "PROBABILITY": "Likeliest locus",
     "LOG10P": f"Best call, {LOG_P}",
 }
 
@@ -52,7 +53,8 @@ def named_traits(run: FinishedRun, settings: ReportSettings) -> list[str]:
 def _choose(run: FinishedRun, traits: pl.DataFrame, settings: ReportSettings) -> pl.DataFrame:
     finished = traits.filter(STATUS="ok")
     if not (names := named_traits(run, settings)):
-        ranked = finished.sort("LOG10P", "N_QTN", descending=True, nulls_last=True, maintain_order=True)
+        strength = [column for column in ("LOG10P", "N_QTN", "PROBABILITY") if column in finished]
+        ranked = finished.sort(strength, descending=True, nulls_last=True, maintain_order=True)
         names = ranked["TRAIT"].head(settings.max_traits).to_list()
     return finished.filter(pl.col("TRAIT").is_in(names))
 
@@ -61,8 +63,9 @@ def _genome(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
     """The chromosomes as the record gives them, stretched to hold every SNP that the tables name."""
     ends = [(name, bp) for name, extent in run.record.get("chromosomes", {}).items() for bp in extent]
     sites = [pl.DataFrame(ends, {"CHR": pl.String, "BP": pl.Int64}, orient="row"), calls.select("CHR", "BP")]
-    if run.has(schema.CANDIDATES):
-        sites.append(run.table(schema.CANDIDATES, chromosome_ends))
+    sites += [
+        run.table(table, chromosome_ends) for table in (schema.CANDIDATES, schema.LOCI) if run.has(table)
+    ]
     known = pl.concat(sites)
     return Genome(known) if len(known) else None
 
@@ -85,7 +88,7 @@ def _trait_results(
             return rows.filter((pl.col("RANK") <= _MOST_RANKED) | (pl.col("PUBLISHED") == 1))
         return rows
 
-    optional = schema.CANDIDATES, schema.CREDIBLE, schema.LD, schema.GENES, schema.GROUPS
+    optional = schema.CANDIDATES, schema.CREDIBLE, schema.LD, schema.GENES, schema.GROUPS, schema.LOCI
     tables = {
         table: run.table(table, partial(cut, table)) for table in (schema.QTN, *optional) if run.has(table)
     }
@@ -109,7 +112,11 @@ def _trait_results(
 
 def _traits_table(run: FinishedRun, traits: pl.DataFrame, drawn: list[Section]) -> Table:
     anchors = {section.title: f"#{section.anchor}" for section in drawn}
-    titles = {column: title for column, title in _TRAIT_COLUMNS.items() if traits[column].count()}
+    titles = {
+        column: title
+        for column, title in _TRAIT_COLUMNS.items()
+        if column in traits and traits[column].count()
+    }
     if (traits["STATUS"] != "ok").any():
         titles["STATUS"] = "Status"
     caption = "h² is the heritability that kinship explains, and λ the inflation of the scan's tests."
@@ -179,6 +186,9 @@ def sections(run: FinishedRun, gallery: Gallery, threads: int) -> list[Section]:
     calls = run.table(schema.QTN)
     best = calls.group_by("TRAIT").agg(pl.col("LOG10P").max())
     traits = run.table(schema.TRAITS).join(best, on="TRAIT", how="left", maintain_order="left")
+    if run.has(schema.LOCI):
+        likeliest = run.table(schema.LOCI, lambda rows: rows.group_by("TRAIT").agg(pl.max("PROBABILITY")))
+        traits = traits.join(likeliest, on="TRAIT", how="left", maintain_order="left")
     chosen = _choose(run, traits, gallery.settings)
     genome = _genome(run, calls)
     drawn = workers.each(TraitResults.section, _trait_results(run, traits, chosen, genome, gallery), threads)

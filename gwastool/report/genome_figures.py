@@ -1,4 +1,4 @@
-"""Figures of the whole genome: Manhattan, QQ, a method's own scores, and the calls of all traits."""
+"""Figures of the whole genome: Manhattan, QQ, probabilities, a method's scores, and all traits' calls."""
 
 from typing import Any
 
@@ -173,6 +173,24 @@ def scores(
     axes.set_ylabel("Importance (%IncMSE)" if lod_cutoff is None else "LOD")
     genome.label(axes, bands=True)
     _label_calls(axes, call_x, call_y, called, np.column_stack([genome.x(candidates), values]))
+    _title(axes, trait, 30)
+    style.legend_above(axes, legend)
+    return figure
+
+
+def probabilities(trait: str, genome: Genome, loci: pl.DataFrame) -> Figure:
+    figure, axes = style.panel(style.PAGE_WIDTH, 2.2)
+    legend: Legend = []
+    uncalled = {"color": style.BLUE, "ms": 3.5, "zorder": 3, **style.DOT}
+    for called, look, label in ((0, uncalled, "Other locus"), (1, style.CALL, "Call")):
+        rows = loci.filter(CALLED=called)
+        colour = style.VERMILION if called else style.BLUE
+        axes.vlines(genome.x(rows), 0, rows["PROBABILITY"], color=colour, lw=0.7, zorder=2)
+        legend += _mark(axes, genome.x(rows), rows["PROBABILITY"], look, label)
+    axes.set(ylim=(0, 1.16), yticks=[0, 0.25, 0.5, 0.75, 1], ylabel="Probability of a QTN")
+    genome.label(axes, bands=True)
+    calls, points = loci.drop_nulls("CALL"), np.column_stack([genome.x(loci), loci["PROBABILITY"]])
+    _label_calls(axes, genome.x(calls), calls["PROBABILITY"].to_numpy(), calls, points)
     _title(axes, trait, 30)
     style.legend_above(axes, legend)
     return figure

@@ -42,9 +42,14 @@ class Locus:
         return (call["BP"], call["BP"]) if call["CS_START"] is None else (call["CS_START"], call["CS_END"])
 
     @property
+    def region(self) -> tuple[int, int] | None:
+        call = self.call
+        return None if call.get("REGION_START") is None else (call["REGION_START"], call["REGION_END"])
+
+    @property
     def searched(self) -> tuple[float, float]:
         """Where genes were looked for."""
-        start, end = self.interval
+        start, end = self.region or self.interval
         window = max(0 if self.genes is None else self.gene_window, 500)
         return max(start - window, 0), end + window
 
@@ -74,8 +79,12 @@ def _lanes(genes: pl.DataFrame, start: float, end: float) -> list[tuple[int, flo
     return placed
 
 
-def _shade_interval(axes: Axes, locus: Locus) -> Any:
-    return axes.axvspan(*locus.interval, color="#FBE8D3", lw=0.8, zorder=0)
+def _shade_interval(axes: Axes, locus: Locus) -> list[tuple[Any, str]]:
+    region = (
+        [(axes.axvspan(*locus.region, color="#EEF1F4", lw=0, zorder=-1), "Region")] if locus.region else []
+    )
+    band = axes.axvspan(*locus.interval, color="#FBE8D3", lw=0.8, zorder=0)
+    return [(band, "95% credible interval")] * (locus.call["CS_START"] is not None) + region
 
 
 def _draw_genes(
@@ -105,7 +114,7 @@ def _draw_genes(
 def _draw_snps(figure: Figure, axes: Axes, locus: Locus) -> None:
     snps = locus.snps.drop_nulls("HEIGHT").with_columns(pl.col("R2").fill_null(0)).sort("R2")
     positions, heights = snps["BP"].to_numpy(), snps["HEIGHT"].to_numpy()
-    band = _shade_interval(axes, locus)
+    bands = _shade_interval(axes, locus)
     axes.scatter(
         positions,
         heights,
@@ -126,9 +135,7 @@ def _draw_snps(figure: Figure, axes: Axes, locus: Locus) -> None:
     )
     axes.set_title(f"{style.shorten(locus.trait, 26)}, call {locus.call['CALL']}")
     legend = [(lead, style.shorten(snp_name(locus.call), 24))]
-    style.legend_above(
-        axes, legend + [(band, "95% credible interval")] * (locus.call["CS_START"] is not None)
-    )
+    style.legend_above(axes, legend + bands)
 
     box = axes.get_position()
     key = figure.add_axes((box.x1 + 0.02, box.y0 + box.height * 0.15, 0.012, box.height * 0.7))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Block, Link, References, Text
 from gwastool.settings.methods import Association, Lmm, Mblasso, Tslrf
@@ -35,6 +36,11 @@ WORKS = {
         "Zhou X, Stephens M (2012). Genome-wide efficient mixed-model analysis for association studies. "
         "Nature Genetics 44:821.",
         "https://doi.org/10.1038/ng.2310",
+    ),
+    "Zhou et al. 2013": Link(
+        "Zhou X, Carbonetto P, Stephens M (2013). Polygenic modeling with Bayesian sparse linear mixed "
+        "models. PLoS Genetics 9:e1003264.",
+        "https://doi.org/10.1371/journal.pgen.1003264",
     ),
 }
 _SAMPLE_FILTERS = {
@@ -173,21 +179,47 @@ def _single_snp(method: Lmm) -> str:
     return f"Each SNP was tested alone in a linear mixed model, with variance components {variance}{loco}."
 
 
-def _calling(settings: Association, traits: pl.DataFrame) -> list[str]:
+def _averaging(settings: Association, traits: pl.DataFrame) -> list[str]:
+    calling, latent = settings.calling, len(traits.filter(MODEL="latent"))
+    rule = (
+        f"at a genome-wide error rate of {calling.alpha:g} in null traits"
+        if calling.fdr is None
+        else f"up to an expected false discovery rate of {calling.fdr:g}"
+    )
+    return [
+        "Each locus's posterior probability came from Gibbs sampling over multi-locus linear mixed models "
+        "(after Zhou et al. 2013), starting from the candidates and searching the whole genome.",
+        *[f"For {count_of(latent, 'trait')} with ties, the model was fitted to latent normal values."]
+        * bool(latent),
+        f"Loci were called {rule}. Each has a 95% credible set, given the other likely loci.",
+    ]
+
+
+def _calling(settings: Association, traits: pl.DataFrame, averaged: bool) -> list[str]:
     if settings.two_stage and settings.calling.rule == "published":
         rule = settings.two_stage.published_rule.replace(">=", "≥")
         return [f"SNPs were reported by the published rule ({rule}), which does not control false positives."]
     loco = bool(settings.scanning and settings.scanning.loco)
     null = "traits with no heritability" if loco else "null traits"
     limit = f"the P that gives a genome-wide error rate of {settings.calling.alpha:g} in {null}"
-    sentences = [
-        "Calls were made by forward selection in a linear mixed model, from the candidates and then the "
-        f"whole genome: the kth call had to reach k times {limit}. Each has a 95% credible set, given the "
-        "other calls."
-        if settings.two_stage
-        else f"SNPs that passed {limit} were clumped by linkage disequilibrium, and each clump's best SNP "
-        "was called, with a 95% credible set."
-    ]
+    if not settings.two_stage:
+        sentences = [
+            f"SNPs that passed {limit} were clumped by linkage disequilibrium, and each clump's best SNP "
+            "was called, with a 95% credible set."
+        ]
+    elif averaged:
+        sentences = _averaging(settings, traits)
+    else:  # a run of 0.1.0
+        sentences = [
+            "Calls were made by forward selection in a linear mixed model, from the candidates and then the "
+            f"whole genome: the kth call had to reach k times {limit}. Each has a 95% credible set, given "
+            "the other calls."
+        ]
+    if "HIDDEN_GROUPS" in traits and (grouped := len(traits.filter(pl.col("HIDDEN_GROUPS") > 0))):
+        sentences.append(
+            f"For {count_of(grouped, 'trait')}, clusters of samples with similar genotypes or missing calls "
+            "were fitted as fixed effects."
+        )
     if loco:
         sentences.append(
             "Polygenes on the tested chromosome count as signal, "
@@ -205,13 +237,14 @@ def association(run: FinishedRun, traits: pl.DataFrame) -> list[Block]:
         sentences.append(_mblasso(method) if isinstance(method, Mblasso) else _tslrf(method))
     if settings.scanning:
         sentences.append(_single_snp(settings.scanning))
-    sentences += _calling(settings, analysed)
+    sentences += _calling(settings, analysed, run.wrote(schema.LOCI))
     if settings.scanning or not (published and isinstance(method, Mblasso)):
         given = request.traits.kinship
         source = f"read from {Path(given).name}" if given else "computed from standardised genotypes"
         sentences.append(f"Kinship was {source}.")
     if settings.genes:
-        around, window = "SNP" if published else "credible interval", f"{settings.gene_window / 1000:g} kb"
+        interval = "call's region" if "MODEL" in traits else "credible interval"
+        around, window = "SNP" if published else interval, f"{settings.gene_window / 1000:g} kb"
         sentences.append(
             f"Genes within {window} of each {around} were taken from {Path(settings.genes).name}."
         )

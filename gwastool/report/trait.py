@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.report import genome_figures, locus_figures
 from gwastool.report.finished import FinishedRun
@@ -25,16 +26,21 @@ _CALL_COLUMNS = {
     "BP": "Position",
     "ALLELES": "A1/A2",
     "A1_FREQ": "A1 freq.",
+    "PROBABILITY": "Probability",
     "BETA": "Effect",
     "SE": "SE",
+    "BETA_SHRUNK": "Shrunken",
     "LOG10P": LOG_P,
     "LOD": "LOD",
     "IMPORTANCE": "Importance",
     "PVE": "PVE",
     "INTERVAL": "Credible interval",
     "CS_SIZE": "SNPs in set",
+    "REGION": "Region",
     "NEAREST": "Nearest genes",
+    "ELSEWHERE": "Twins",
 }
+_MOST_UNCALLED = 15
 
 
 def some(names: list[str], most: int) -> str:
@@ -61,6 +67,10 @@ def calls_table(calls: pl.DataFrame, caption: str, with_trait: bool = False) -> 
         | {
             "ALLELES": f"{call['A1']}/{call['A2']}",
             "INTERVAL": None if call["CS_START"] is None else span(call["CS_START"], call["CS_END"]),
+            "REGION": span(call["REGION_START"], call["REGION_END"])
+            if call.get("REGION_START") is not None
+            else None,
+            "ELSEWHERE": some(call["TWINS"].split(","), 2) if call.get("TWINS") else None,
             "NEAREST": some(gene_names(call), 3) or None,
         }
         for call in calls.iter_rows(named=True)
@@ -85,6 +95,7 @@ class TraitResults:
     ld: pl.DataFrame | None
     genes: pl.DataFrame | None
     groups: pl.DataFrame | None
+    loci: pl.DataFrame | None
 
     @property
     def name(self) -> str:
@@ -110,6 +121,7 @@ class TraitResults:
             blocks.append(
                 calls_table(self.calls, "Effects are per copy of A1; PVE is the share of variance explained.")
             )
+        blocks += self._uncalled()
         most = self.gallery.settings.max_loci
         strongest = strongest_first(self.calls).with_row_index("PLACE", 1).head(most)
         for call in strongest.sort("CALL").iter_rows(named=True):
@@ -122,6 +134,14 @@ class TraitResults:
             )
         return Section(self.name, f"trait-{self.stem}", blocks)
 
+    def _uncalled(self) -> list[Block]:
+        if self.loci is None or not self.calibrated or not len(rest := self.loci.filter(CALLED=0)):
+            return []
+        caption = "Loci that are not called, likeliest first. Most below one half are false."
+        if len(rest) > _MOST_UNCALLED:
+            caption += f" {self.run.path(schema.LOCI).name} has {len(rest) - _MOST_UNCALLED:,} more."
+        return [calls_table(rest.head(_MOST_UNCALLED), caption)]
+
     def _headline(self) -> str:
         row = self.summary
         found = count_of(len(self.calls), "call") if len(self.calls) else "No call"
@@ -130,6 +150,10 @@ class TraitResults:
             facts.append(f"Variance explained: {row['PVE']:.0%}.")
         if row["H2"] is not None:
             facts.append(f"Heritability from kinship: {row['H2']:.2f}.")
+        if row.get("HIDDEN_GROUPS"):
+            facts.append(
+                f"Allowed for: {count_of(row['HIDDEN_GROUPS'], 'group')} of samples that the kinship misses."
+            )
         return " ".join(facts)
 
     def _read_scan(self) -> Scan | None:
@@ -138,29 +162,32 @@ class TraitResults:
 
     def _genome_pictures(self, scan: Scan | None) -> list[Block]:
         pictures: list[Block] = []
-        label = pl.col("GENES").str.split(",").list.first()
-        calls = self.calls.with_columns(LABEL=label.fill_null(pl.col("SNP").replace(".", None)))
+        gene = pl.col("GENES").str.split(",").list.first()
+        label = gene.fill_null(pl.col("SNP").replace(".", None)).alias("LABEL")
+        calls = self.calls.with_columns(label)
         genome = self.genome
         if scan:
             genome = Genome(scan.points)
             threshold = self.summary["THRESHOLD"] if self.calibrated else None
-            stepwise = self.calibrated and bool(self.settings.two_stage)
+            joint = self.calibrated and bool(self.settings.two_stage)
             caption = "Each SNP tested alone in the mixed model."
             if threshold:
-                caption += (
-                    f" The dashed line is the P that {'the first' if stepwise else 'a'} call must beat."
-                )
+                caption += " The dashed line is the genome-wide threshold for such tests."
             if len(calls):
                 caption += f" Calls are labelled by {'SNP' if self.genes is None else 'nearest gene'}."
-            if stepwise and len(calls):
+            if joint and len(calls):
                 caption += " A stem joins a call's P in the scan to its P in the model of all calls."
             draw = partial(
-                genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, stepwise
+                genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, joint
             )
             pictures.append(self.gallery.add(f"{self.stem}.manhattan", caption, draw))
             draw = partial(genome_figures.qq, self.name, scan, self.summary["LAMBDA_GC"])
             caption = "The scan against no association, with a 95% band for independent SNPs."
             pictures.append(self.gallery.add(f"{self.stem}.qq", caption, draw))
+        if genome and self.loci is not None and len(self.loci):
+            draw = partial(genome_figures.probabilities, self.name, genome, self.loci.with_columns(label))
+            caption = "The probability that each locus holds a QTN, averaged over models of all loci."
+            pictures.append(self.gallery.add(f"{self.stem}.probabilities", caption, draw))
         if genome and self.candidates is not None and len(self.candidates):
             method = self.settings.method
             cutoff = method.lod if isinstance(method, Mblasso) else None
@@ -177,8 +204,10 @@ class TraitResults:
     def _locus(self, call: dict[str, Any], scan: Scan | None) -> Locus | None:
         if scan and self.ld is not None:
             snps, label = scan.at(self.ld.filter(CALL=call["CALL"])).rename({"SCAN": "HEIGHT"}), LOG_P
-        elif self.credible is not None:
-            snps = self.credible.filter(CALL=call["CALL"]).rename({"PROBABILITY": "HEIGHT"})
+        elif self.credible is not None and call["CS_START"] is not None:
+            snps = self.credible.filter(
+                pl.col("BP").is_between(call["CS_START"], call["CS_END"]), CALL=call["CALL"], CHR=call["CHR"]
+            ).rename({"PROBABILITY": "HEIGHT"})
             label = "Probability of being causal"
         else:
             return None
@@ -196,7 +225,13 @@ class TraitResults:
                 f"The scan around {name}." if locus.height_label == LOG_P else f"The credible set of {name}."
             )
             if locus.genes is not None:
-                around = "the call" if call["CS_START"] is None else "the interval"
+                around = (
+                    "the call"
+                    if call["CS_START"] is None
+                    else "the region"
+                    if locus.region
+                    else "the interval"
+                )
                 caption += f" Below: the genes within {locus.gene_window / 1000:g} kb of {around}."
             draw = partial(locus_figures.close_up, locus)
             pictures.append(self.gallery.add(f"{stem}-locus", caption, draw, detail=1 + rank))

@@ -6,6 +6,7 @@ from gwastool.settings.base import Settings, file, within
 
 SEED = 1
 _MOST_SCREENED = 5000
+Test = Literal["auto", "scores", "raw"]
 
 
 class Model(Settings):
@@ -19,7 +20,8 @@ class Model(Settings):
 class Calling(Settings):
     rule: Literal["calibrated", "published"] = "calibrated"
     alpha: float = within(1e-4, 0.5, default=0.05)
-    test: Literal["scores", "raw"] = "scores"
+    fdr: float | None = within(1e-4, 0.9, default=None)
+    test: Test = "auto"
 
 
 class Method(Settings):

@@ -160,6 +160,16 @@ def popcount(_: Any, bits: Any) -> Any:
     return bits(bits), build
 
 
+@intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    name = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}"
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call_llvm(builder, name, values[0].type, values[0])
+
+    return lanes(lanes), build
+
+
 def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def reduce(_: Any, lanes: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

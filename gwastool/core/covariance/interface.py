@@ -38,6 +38,28 @@ class Whitening(ABC):
         """Of the eigenvalues of V^-1, roughly."""
 
 
+class Diagonal(ABC):
+    """Coordinates in which K is diagonal, for the sampler. A covariance that lacks them may approximate K."""
+
+    values: Floats
+
+    @abstractmethod
+    def embed(self, rows: Floats) -> Floats:
+        """In single precision."""
+
+    @abstractmethod
+    def restore(self, embedded: Floats) -> Floats: ...
+
+    @abstractmethod
+    def redraw_within(
+        self, residual: Floats, low: Floats, high: Floats, variances: Floats, noise: Floats
+    ) -> Floats:
+        """One step of a Markov chain on a normal vector over the samples, which must stay between bounds.
+
+        Its mean is 0, and it has these `variances` in these coordinates. `noise` is (2, n) uniform numbers.
+        """
+
+
 class Covariance(ABC):
     n: int
     most_negative: (
@@ -64,6 +86,9 @@ class Covariance(ABC):
     @abstractmethod
     def snp_lengths(self) -> SnpLengths:
         """Prepares for a scan of the genome."""
+
+    @abstractmethod
+    def diagonal(self) -> Diagonal: ...
 
     def components(self, count: int) -> Floats:
         """(count, n) principal components of unit length, each with its largest entry positive."""

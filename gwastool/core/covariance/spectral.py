@@ -7,12 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from gwastool.core.arrays import Floats
-from gwastool.core.covariance.interface import Covariance, SnpLengths, Whitening
+from gwastool.core.compiling.jit import kernel
+from gwastool.core.covariance.interface import Covariance, Diagonal, SnpLengths, Whitening
 
 _MOST_IN_FLOAT64 = 1024
 
 
-class _Diagonal(Whitening):
+class _Weights(Whitening):
     def __init__(self, values: Floats, vectors: Floats, ratio: float) -> None:
         self._values, self._vectors = values, vectors
         self.root_weights = 1 / np.sqrt(ratio * values + 1)
@@ -29,6 +30,52 @@ class _Diagonal(Whitening):
 
     def median_weight(self) -> float:
         return float(np.median(self.root_weights) ** 2)
+
+
+@kernel
+def _redraw(
+    by_sample: Floats, weights: Floats, residual: Floats, low: Floats, high: Floats, noise: Floats
+) -> None:
+    """Move each sample in turn given the others, by a slice of its truncated normal (Damien and Walker 2001).
+
+    `by_sample` is (n, n), with the eigenvectors in columns. `noise` is (2, n), and the others are (n,).
+    """
+    solved, weighted = np.dot(residual.astype(np.float32), by_sample), np.empty(len(weights), np.float32)
+    for sample in range(len(residual)):
+        if low[sample] < high[sample]:
+            own = by_sample[sample]
+            for i in range(len(own)):
+                weighted[i] = own[i] * weights[i]
+            precision = np.dot(weighted, own)
+            excess = np.dot(weighted, solved) / precision
+            reach = np.sqrt(excess**2 - 2 * np.log1p(-noise[0, sample]) / precision)
+            least = max(residual[sample] - excess - reach, low[sample])
+            step = (
+                least
+                + noise[1, sample] * (min(residual[sample] - excess + reach, high[sample]) - least)
+                - residual[sample]
+            )
+            residual[sample] += step
+            for i in range(len(own)):
+                solved[i] += np.float32(step) * own[i]
+
+
+class _Eigenvectors(Diagonal):
+    def __init__(self, values: Floats, vectors: Floats) -> None:
+        self.values, self._by_sample = values, np.ascontiguousarray(vectors.T, np.float32)
+
+    def embed(self, rows: Floats) -> Floats:
+        return rows.astype(np.float32, copy=False) @ self._by_sample
+
+    def restore(self, embedded: Floats) -> Floats:
+        return embedded.astype(np.float32, copy=False) @ self._by_sample.T
+
+    def redraw_within(
+        self, residual: Floats, low: Floats, high: Floats, variances: Floats, noise: Floats
+    ) -> Floats:
+        moved = residual.copy()
+        _redraw(self._by_sample, (1 / variances).astype(np.float32), moved, low, high, noise)
+        return moved
 
 
 class Spectrum(Covariance):
@@ -58,8 +105,8 @@ class Spectrum(Covariance):
     def leading(self, count: int) -> tuple[Floats, Floats]:
         return self._values[:count], np.eye(min(count, self.n), self.n)
 
-    def whitening(self, ratio: float) -> _Diagonal:
-        return _Diagonal(self._values, self._vectors, ratio)
+    def whitening(self, ratio: float) -> _Weights:
+        return _Weights(self._values, self._vectors, ratio)
 
     def likelihood_terms(self, embedded: Floats) -> Callable[[float], tuple[Floats, float]]:
         def terms(ratio: float) -> tuple[Floats, float]:
@@ -68,6 +115,9 @@ class Spectrum(Covariance):
             return whitened @ whitened.T, np.log(variances).sum()
 
         return terms
+
+    def diagonal(self) -> Diagonal:
+        return _Eigenvectors(self._values, self._vectors)
 
     def snp_lengths(self) -> SnpLengths:
         vectors = self._vectors.astype(np.float32)

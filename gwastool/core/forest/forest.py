@@ -8,8 +8,9 @@ import numpy as np
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.compiling.random import random_below
 from gwastool.core.forest.sorting import Networks, sorting_networks
-from gwastool.core.forest.tree import LEAF, MOST_WEIGHT, Tree, grow, random_below
+from gwastool.core.forest.tree import LEAF, MOST_WEIGHT, Tree, grow
 
 _TREES_A_BLOCK = 25
 

@@ -10,22 +10,13 @@ import numpy as np
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.compiling.random import random_below
 from gwastool.core.forest.sorting import LANES, Networks, sort_lanes
 
 LARGEST_LEAF = 5
 MOST_WEIGHT = 15
 _WEIGHT_BITS = 4
 LEAF = -1
-
-
-@inlined
-def random_below(state: Any, bound: int) -> int:
-    """SplitMix64, whose state is one word."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @inlined

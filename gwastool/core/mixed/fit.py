@@ -155,12 +155,13 @@ class Fit:
         variances = np.square(self.inverse_root).sum(axis=0) * self.squares / (self.freedom + 1)
         return estimates, np.sqrt(variances)
 
-    def fixed_shares(self) -> Floats:
-        """What `shares` would give for each fixed effect, in the model with the others."""
-        estimates, errors = self.effects()
-        squares = np.square(estimates / errors)
-        share: Floats = squares / (self.freedom + 1 + squares)
-        return share
+    def effects_of_adding(self, embedded: Floats) -> tuple[Floats, Floats]:
+        """The effect and standard error that each row would have, at this ratio. NaN if it adds nothing."""
+        unit = self.unit_whiten(embedded)
+        lengths, parts = np.einsum("ij,ij->i", unit, self.whiten(embedded)), unit @ self.residual
+        lengths[lengths <= 0] = np.nan
+        left = np.maximum(self.squares - parts**2, 1e-15 * self.squares)
+        return parts / lengths, np.sqrt(left / self.freedom) / lengths
 
 
 class Contenders:

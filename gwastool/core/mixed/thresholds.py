@@ -11,7 +11,7 @@ from gwastool.core.regression.least_squares import extend_basis, without
 from gwastool.core.significance import p_value, share_at
 
 _GAUSSIAN_DRAWS = 256
-_STRETCHES = 12
+_STRETCHES, _LONG_STRETCH = 12, 12_000
 _EXCEEDANCES = 16  # permutations beyond the threshold; fewer make it noisy
 _MOST_PERMUTATIONS = 16_384
 _STRUCTURE_AXES, _LEAST_STRATUM, _MOST_STRATA = 5, 30, 8
@@ -22,9 +22,8 @@ def _unit(rows: Floats) -> Floats:
     return unit
 
 
-def _stretches(order: Ints) -> Ints:
-    """Evenly spaced runs of neighbouring SNPs, longer on dense panels so that they keep their LD."""
-    length = max(2048, len(order) // 1000)
+def _stretches(order: Ints, length: int) -> Ints:
+    """Evenly spaced runs of neighbouring SNPs."""
     if len(order) <= _STRETCHES * length:
         return order
     starts = np.linspace(0, len(order) - length, _STRETCHES).astype(np.int64)
@@ -36,9 +35,21 @@ def gaussian_threshold(panel: Panel, order: Ints, fit: Fit, alpha: float, seed: 
 
     The chance that any of m SNPs beats t is m t E[1 / N], where N SNPs beat t in a null trait drawn on
     condition that one random SNP does (Naiman and Priebe 2001). So m E[1 / N] is the effective number of
-    tests, measured in the tail where it is used.
+    tests, measured in the tail where it is used. If it is far below the first guess, as in a cross, LD is
+    long: it is measured again, on longer stretches and in the tail that it implies.
     """
-    sample, random = panel.take(_stretches(order)), np.random.default_rng(seed)
+    guess, length = 0.7 * panel.m, max(2048, panel.m // 1000)
+    while True:
+        sample = panel.take(_stretches(order, length))
+        tests = max(panel.m * _independent_share(sample, fit, min(alpha / guess, alpha), seed), 1)
+        if tests > guess / 5:
+            return alpha / tests
+        guess, length = tests / 2, max(_LONG_STRETCH, length)
+
+
+def _independent_share(sample: Panel, fit: Fit, level: float, seed: int) -> float:
+    """E[1 / N] at t = `level`."""
+    random = np.random.default_rng(seed)
     chosen = (np.arange(_GAUSSIAN_DRAWS) + random.random(_GAUSSIAN_DRAWS)) * sample.m / _GAUSSIAN_DRAWS
     snps = chosen.astype(np.int64)
     # Signs that ignore allele order.
@@ -46,19 +57,18 @@ def gaussian_threshold(panel: Panel, order: Ints, fit: Fit, alpha: float, seed: 
     leads = fit.unit_whiten(embedded_snps(sample, snps, fit.covariance)) * signs
     noise = without(random.standard_normal(leads.shape), fit.basis)
     noise = _unit(noise - np.einsum("ij,ij->i", noise, leads)[:, None] * leads)
-    level = min(alpha / (0.7 * panel.m), alpha)
     shares = share_at(level * (1 - random.random(len(leads))), fit.freedom)[:, None]
     probes = fit.probes(np.sqrt(shares) * leads + np.sqrt(1 - shares) * noise)
     needed = float(share_at(level, fit.freedom))
     rough = sample.squared_products(probes)[1] / rough_scan(sample, fit)[1]
     suspects = np.flatnonzero(rough > 0.6 * needed)
     if not len(suspects):
-        return alpha / panel.m
+        return 1.0
     bounds = needed * whitened_squares(sample.take(suspects), fit)
     beaten = np.zeros(len(probes))
     for block in parallel.blocks(len(suspects), 4096):
         beaten += (np.square(probes @ sample.centred(suspects[block]).T) > bounds[block]).sum(axis=1)
-    return alpha / max(panel.m * float(np.mean(1 / np.maximum(beaten, 1))), 1)
+    return float(np.mean(1 / np.maximum(beaten, 1)))
 
 
 def _strata(fit: Fit) -> list[Ints]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core.arrays import Bytes, Floats, Ints
-from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.compiling.jit import kernel
+from gwastool.core.compiling.random import random_bits, scaled_below
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
 
 _CIRCLE = 1 << 16
@@ -25,20 +26,6 @@ class Sites:
     arc_centres: Floats  # (m,), as a share of the circle
     recombination: Floats  # (m,), expected events in a sample since the SNP before
     missing: Floats  # (m,), chance that a call is missing
-
-
-@inlined
-def _random_bits(stream: int, index: int) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood 2014)."""
-    bits = np.uint64(stream) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@inlined
-def _below(bits: np.uint64, count: int) -> np.uint64:
-    return ((bits >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
 
 
 @kernel
@@ -64,9 +51,9 @@ def _draw(
     for snp in range(len(codes)):
         everyone = recombinants[snp] < 0
         for event in range(n if everyone else recombinants[snp]):
-            choice, bits = _random_bits(stream, draws), _random_bits(stream, draws + 1)
+            choice, bits = random_bits(stream, draws), random_bits(stream, draws + 1)
             draws += 2
-            sample = np.uint64(event) if everyone else _below(choice, n)
+            sample = np.uint64(event) if everyone else scaled_below(choice, n)
             for side in range(2):
                 places[side, sample] = np.uint16(bits)
                 origin = 0
@@ -89,7 +76,7 @@ def _draw(
         for index in range(n):
             row[index] = (_CODE_OF_COPIES >> (2 * (row[index] & 3))) & 3
         for _ in range(failures[snp]):
-            row[_below(_random_bits(stream, draws), n)] = MISSING
+            row[scaled_below(random_bits(stream, draws), n)] = MISSING
             draws += 1
 
 

@@ -12,38 +12,49 @@ from gwastool.run.traits.failures import report_failures
 from gwastool.run.traits.many_traits import run_traits
 from gwastool.settings.methods import Association
 from gwastool.settings.requests import AssociationRequest
+from gwastool.wording import count_of
 
 log = logging.getLogger("gwastool")
 _TRAITS_SHOWN = 12
 
 
-def summarise(run: Session, settings: Association) -> None:
-    two_stage, calling, loco = (
-        settings.two_stage,
-        settings.calling,
-        settings.scanning and settings.scanning.loco,
-    )
-    traits = (
-        scan_table(run.outputs.stage(schema.TRAITS.suffix), schema.TRAITS)
-        .filter(pl.col("STATUS") == "ok")
-        .collect()
-    )
-    if traits.is_empty():
-        return
-    counts = {"N_CALIBRATED": "calibrated", **({"N_PUBLISHED": "published"} if two_stage else {})}
-    rows = [("trait", "samples", "SNPs", *counts.values()), *traits.select("TRAIT", "N", "M", *counts).rows()]
+def _best_loci(run: Session) -> pl.DataFrame:
+    """Each trait's likeliest, in words."""
+    snp = pl.format("{}:{}", "CHR", "BP")
+    loci = scan_table(run.outputs.stage(schema.LOCI.suffix), schema.LOCI).unique("TRAIT", keep="first")
+    probability = (100 * pl.col("PROBABILITY")).floor().cast(pl.Int64)
+    return loci.select("TRAIT", BEST=pl.format("{} ({}%)", snp, probability)).collect()
+
+
+def _table(traits: pl.DataFrame, counts: dict[str, str]) -> list[str]:
+    header = "trait", "samples", "SNPs", "tested", *counts.values()
+    rows = [header, *traits.select("TRAIT", "N", "M", "SCALE", *counts).head(_TRAITS_SHOWN).rows()]
     if len(traits) > _TRAITS_SHOWN:
-        del rows[_TRAITS_SHOWN + 1 :]
-        rows.append((f"all {len(traits)} traits", "", "", *traits.select(list(counts)).sum().row(0)))
-    width = max(len(row[0]) for row in rows)
-    lines = [row[0].ljust(width) + "".join(f"{cell:>12}" for cell in row[1:]) for row in rows]
+        rows.append((f"all {len(traits)} traits", "", "", "", *traits.select(list(counts)).sum().row(0)))
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    lines = [
+        row[0].ljust(widths[0])
+        + "".join(f"{cell:>{width + 3}}" for cell, width in zip(row[1:], widths[1:], strict=True))
+        for row in rows
+    ]
+    if "BEST" in traits:
+        shown = traits.head(_TRAITS_SHOWN).select("N_CALIBRATED", "BEST").rows()
+        for line, (calls, best) in enumerate(shown, 1):
+            lines[line] += f"   no call; likeliest locus {best}" if best and not calls else ""
+    return lines
+
+
+def _rules(settings: Association) -> list[str]:
+    two_stage, calling = settings.two_stage, settings.calling
+    loco = settings.scanning and settings.scanning.loco
     reported: dict[str, str] = {calling.rule: " (reported)"}
-    found = "QTNs" if two_stage else "lead SNPs"
-    null = "no heritability" if loco else "no QTN"
-    lines.append(
-        f"calibrated{reported.get('calibrated', '')}: {found} past a threshold that "
-        f"{100 * calling.alpha:g}% of traits with {null} reach"
+    meaning = (
+        f"{'loci' if two_stage else 'lead SNPs'} past a threshold that {100 * calling.alpha:g}% of traits "
+        f"with {'no heritability' if loco else 'no QTN'} reach"
+        if calling.fdr is None
+        else f"the longest list of loci of which {100 * calling.fdr:g}% are expected to be false"
     )
+    lines = [f"calibrated{reported.get('calibrated', '')}: {meaning}"]
     if loco:
         lines.append(
             "With --loco, polygenes count as signal: traits with polygenes alone reach it more often."
@@ -52,6 +63,23 @@ def summarise(run: Session, settings: Association) -> None:
         lines.append(
             f"published{reported.get('published', '')}: "
             f"the paper's {two_stage.published_rule}, which lists SNPs for pure noise too"
+        )
+    return lines
+
+
+def summarise(run: Session, settings: Association) -> None:
+    traits = scan_table(run.outputs.stage(schema.TRAITS.suffix), schema.TRAITS).filter(STATUS="ok").collect()
+    if traits.is_empty():
+        return
+    counts = {"N_CALIBRATED": "calibrated"}
+    if settings.two_stage:
+        counts["N_PUBLISHED"] = "published"
+        traits = traits.join(_best_loci(run), on="TRAIT", how="left", maintain_order="left")
+    lines = [*_table(traits, counts), *_rules(settings)]
+    if grouped := len(traits.filter(pl.col("HIDDEN_GROUPS") > 0)):
+        lines.append(
+            f"In {count_of(grouped, 'trait')}, families or subpopulations differ by more than their kinship "
+            "explains. The tests allow for that."
         )
     log.info("%s", "\n".join(lines))
 

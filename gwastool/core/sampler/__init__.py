@@ -1,0 +1,1 @@
+"""Averages over multi-locus mixed models, by Gibbs sampling. `model` states what is sampled."""

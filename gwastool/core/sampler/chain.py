@@ -1,0 +1,141 @@
+"""A Markov chain over models, whose pool of terms and whose response may change between runs."""
+
+import threading
+
+import numpy as np
+
+from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.compiling.simd import aligned_zeros
+from gwastool.core.sampler import gibbs
+from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LANES, RATES, SIZES, SLOTS, TERMS, Draws
+from gwastool.core.sampler.model import HERITABILITIES, Background, Prior
+
+_scratch = threading.local()
+_KEPT_VALUES = 1 << 24
+
+
+def _gram_memory(values: int) -> Floats:
+    """Fresh pages would cost more than the few rows that a small pool writes on them."""
+    if values > _KEPT_VALUES:
+        return np.empty(values, np.float32)
+    if not hasattr(_scratch, "gram"):
+        _scratch.gram = aligned_zeros((_KEPT_VALUES,), np.float32)
+    kept: Floats = _scratch.gram[:values]
+    return kept
+
+
+class Chain:
+    """Rows are in the coordinates of the background. A thread runs one chain at a time."""
+
+    def __init__(
+        self, model: Background, prior: Prior, heritability: float, most_terms: int, seed: int
+    ) -> None:
+        self.model, self.prior = model, prior
+        self._random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        self._slots = np.full(most_terms, EMPTY)
+        self.at = np.zeros(gibbs.COUNTERS, np.int64)
+        self.at[HERITABILITY] = np.abs(HERITABILITIES - heritability).argmin()
+        self.at[SIZES : SIZES + 2] = np.abs(np.log(prior.sizes / 0.1)).argmin()
+        self.at[RATES : RATES + 2] = prior.log_rate_priors.argmax()
+
+    def respond(self, response: Floats) -> None:
+        model, self.response = self.model, response.astype(np.float32)
+        projected = (
+            model.weights * self.response - ((model.basis @ self.response)[:, None] @ model.basis)[:, 0]
+        )
+        self._response = gibbs.Response(projected, (projected @ self.response).astype(float))
+
+    def use_pool(
+        self, columns: Floats, kinds: Ints | Bools, shares: Floats, outside: Floats, held: Ints
+    ) -> None:
+        """From p terms' (p, d) columns, of which those `held` are in the model. See `gibbs.Pool`."""
+        size, levels, room = -(-len(columns) // LANES) * LANES, len(HERITABILITIES), len(self._slots)
+        self._pool = pool = gibbs.Pool(
+            aligned_zeros((size, columns.shape[1]), np.float32),
+            np.zeros(size, np.int64),
+            np.zeros((len(shares), size), np.float32),
+            outside,
+            np.empty((levels, size), np.float32),
+            _gram_memory(levels * size * size).reshape(levels, size, size),
+            np.zeros((levels, size + 1), np.bool_),
+            np.zeros(levels, np.int64),
+        )
+        pool.columns[: len(columns)], pool.kinds[: len(kinds)], pool.shares[:, : len(kinds)] = (
+            columns,
+            kinds,
+            shares,
+        )
+        self._slots[:] = EMPTY
+        self._slots[: len(held)], self.at[TERMS], self.at[SLOTS] = held, len(held), len(held)
+        spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((7, size), np.float32)
+        self._state = gibbs.State(
+            self.at,
+            self._slots,
+            self._random,
+            self._slots.copy(),
+            np.empty((room, room)),
+            np.empty(room + 1),
+            spread,
+            work,
+        )
+
+    @property
+    def terms(self) -> Ints:
+        return self._state.terms[: self.at[TERMS]]
+
+    def new_draws(self, sweeps: int) -> Draws:
+        shape = sweeps, len(self._slots)
+        return Draws(
+            np.full(shape, EMPTY, np.int32),
+            np.zeros(shape, np.float32),
+            np.empty((sweeps, gibbs.COUNTERS), np.int64),
+        )
+
+    def run(self, draws: Draws, growing: bool) -> None:
+        gibbs.sweep(
+            self._pool,
+            self.model,
+            self.prior,
+            self._response,
+            self._state,
+            growing,
+            draws,
+        )
+
+    def _current(self) -> tuple[Floats, Floats, Floats, float]:
+        """The terms' columns, A^-1, their effects and the residual sum of squares."""
+        count, state = len(self.terms), self._state
+        return (
+            self._pool.columns[self.terms],
+            state.inverse[:count, :count],
+            state.effects[:count],
+            state.effects[-1],
+        )
+
+    def residuals(self) -> tuple[Floats, Floats]:
+        """Rows r for which (x'r)^2 / x'Px is about x's chi-square: given all terms, then without each.
+
+        Also returns each term's own chi-square.
+        """
+        (columns, inverse, effects, squares), level = self._current(), self.at[HERITABILITY]
+        freed = effects / inverse.diagonal()
+        rows = (
+            self.response
+            - effects @ columns
+            + np.vstack([0 * self.response, freed[:, None] * inverse @ columns])
+        )
+        basis, left = self.model.basis[level], squares + np.append(0, effects * freed)
+        projected = rows * self.model.weights[level] - rows @ basis.T @ basis
+        return projected * np.sqrt(self.model.freedom / left)[
+            :, None
+        ], self.model.freedom * effects * freed / left[1:]
+
+    def draw_mean(self, random: np.random.Generator) -> tuple[Floats, float]:
+        """A draw of Fa + Xb, and of the standard deviation of the rest."""
+        (columns, inverse, effects, squares), level = self._current(), self.at[HERITABILITY]
+        spread, basis = np.sqrt(squares / random.chisquare(self.model.freedom)), self.model.basis[level]
+        noise = spread * random.standard_normal(len(effects) + len(basis))
+        mean = (effects + np.linalg.cholesky(inverse) @ noise[: len(effects)]) @ columns
+        return mean + (basis @ (self.response - mean) + noise[len(effects) :]) @ basis / self.model.weights[
+            level
+        ], float(spread)

@@ -1,0 +1,424 @@
+"""The kernels that sweep through the model's slots.
+
+A slot is empty or holds a term. A visit empties it and draws again from "nothing" and every term of the pool,
+by their Bayes factors. With A = X_S'P X_S + I / phi, those follow in O(p) from M = A^-1 X_S'P X, and only a
+change costs O(kp), for k terms in the model and p in the pool.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.compiling import simd
+from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.compiling.random import random_below, uniform
+from gwastool.core.sampler.model import GROUPS, SNPS, Background, Prior
+
+LANES = 16
+EMPTY = -1
+# The entries of `State.at`: numbers of terms and of slots, then places on the grids, each kind's in turn.
+TERMS, SLOTS, HERITABILITY, TILT, SIZES, RATES, COUNTERS = 0, 1, 2, 3, 4, 6, 8
+_SPARE_SLOTS = 10
+_SWEEPS_AN_UPDATE = 8  # of the priors, which costs as much as several
+_CACHED_VALUES = 1 << 19
+_NEGLIGIBLE = 50.0  # the log of a ratio of Bayes factors. Smaller ones would be slow, as denormal numbers
+
+
+class Pool(NamedTuple):
+    """p terms, a multiple of LANES with zeros for padding, and what has been computed of them so far."""
+
+    columns: Floats  # (p, d)
+    kinds: Ints  # (p,)
+    shares: Floats  # (T, p): of its kind's prior, at each tilt
+    outside: Floats  # (2, P): the prior share of terms outside the pool times their mean Bayes factor, by phi
+    lengths: Floats  # (H, p): x'Px
+    gram: Floats  # (H, p, p): X'PX
+    known: Bools  # (H, p + 1): which rows of `gram` are filled, and last whether `lengths` is
+    misses: Ints  # (H,)
+
+
+class Response(NamedTuple):
+    projected: Floats  # (H, d): Py
+    squares: Floats  # (H,): y'Py
+
+
+class State(NamedTuple):
+    """Room for K terms. Only `at`, `slots` and `random` last from one call to the next."""
+
+    at: Ints
+    slots: Ints  # (K,): a term or EMPTY
+    random: Any
+    terms: Ints  # (K,): those in the model, in the order of the next three
+    inverse: Floats  # (K, K): A^-1
+    effects: Floats  # (K + 1,): their posterior means, and last the residual sum of squares
+    spread: Floats  # (K + 1, p): M, and last a row of zeros
+    work: Floats  # (7, p): the rows named below
+
+
+_LENGTH, _PRODUCT, _RIDGE, _ODDS, _LEFT, _WEIGHT, _ROW = range(7)
+
+
+class Draws(NamedTuple):
+    """One row a sweep."""
+
+    terms: Ints  # (D, K): the slots
+    doubts: Floats  # (D, K): the chance, given the others, that a slot's term is nothing rather than any term
+    at: Ints  # (D, COUNTERS)
+
+
+@inlined
+def _add_multiple(target: Floats, row: int, source: Floats, source_row: int, times: Any) -> None:
+    width = target.shape[1]
+    for at in range(0, width, LANES):
+        more = simd.load(source, source_row * width + at, LANES) * np.float32(times)
+        simd.store(target, row * width + at, simd.load(target, row * width + at, LANES) + more)
+
+
+@kernel
+def _projected(rows: Floats, weights: Floats, basis: Floats) -> Floats:
+    """(k, d) rows times P, for the (d,) `weights` and (c, d) `basis` of one heritability."""
+    out: Floats = np.dot(np.dot(rows, basis.T), basis)
+    for row in range(len(rows)):
+        for i in range(len(weights)):
+            out[row, i] = rows[row, i] * weights[i] - out[row, i]
+    return out
+
+
+@kernel
+def _gram_row(pool: Pool, model: Background, level: int, term: int) -> Floats:
+    """(p,) X'Px. Once enough rows of a large pool have been asked for, one product gives all for less."""
+    if not pool.known[level, term]:
+        pool.misses[level] += 1
+        all_at_once = pool.columns.size > _CACHED_VALUES and 20 * pool.misses[level] > len(pool.columns)
+        first, end = (0, len(pool.columns)) if all_at_once else (term, term + 1)
+        projected = _projected(pool.columns[first:end], model.weights[level], model.basis[level])
+        if all_at_once:
+            np.dot(projected, pool.columns.T, pool.gram[level])
+        else:
+            np.dot(pool.columns, projected[0], pool.gram[level, term])
+        for row in range(first, end):
+            pool.known[level, row] = True
+    row_of_term: Floats = pool.gram[level, term]
+    return row_of_term
+
+
+@kernel
+def _products(pool: Pool, model: Background, response: Response, terms: Ints, level: int) -> Floats:
+    """(k + 1, k + 1) products under P of the (k,) `terms` and then the response."""
+    count, width = len(terms), pool.columns.shape[1]
+    out = np.empty((count + 1, count + 1))
+    out[count, count] = response.squares[level]
+    if count:
+        rows = np.empty((count, width), np.float32)
+        for row in range(count):
+            for i in range(width):
+                rows[row, i] = pool.columns[terms[row], i]
+        among = np.dot(_projected(rows, model.weights[level], model.basis[level]), rows.T)
+        with_response = np.dot(rows, response.projected[level])
+        for row in range(count):
+            out[count, row] = with_response[row]
+            for other in range(row + 1):
+                out[row, other] = among[row, other]
+    return out
+
+
+@kernel
+def _evidence(products: Floats, ridges: Floats, freedom: int, root: Floats) -> float:
+    """The log likelihood, less the background's determinants. `root` receives the Cholesky factor.
+
+    `products` and `root` are (k + 1, k + 1), of which the lower triangles count. `ridges` (k,) is 1 / phi.
+    """
+    count, total = len(ridges), 0.0
+    for row in range(count + 1):
+        for column in range(row + 1):
+            rest = products[row, column]
+            for inner in range(column):
+                rest -= root[row, inner] * root[column, inner]
+            if column < row:
+                root[row, column] = rest / root[column, column]
+            elif row < count:
+                root[row, row] = np.sqrt(max(rest, 0.0) + ridges[row])
+                total += np.log(root[row, row] ** 2 / ridges[row])
+            else:
+                root[row, row] = np.sqrt(max(rest, 1e-6 * products[row, row]))
+    return float(-0.5 * total - freedom * np.log(root[count, count]))
+
+
+@inlined
+def _ridges(pool: Pool, prior: Prior, state: State) -> Floats:
+    ridges = np.empty(state.at[TERMS])
+    for place in range(len(ridges)):
+        ridges[place] = 1 / prior.sizes[state.at[SIZES + pool.kinds[state.terms[place]]]]
+    return ridges
+
+
+@inlined
+def _odds(pool: Pool, prior: Prior, state: State, term: int) -> Any:
+    kind = pool.kinds[term]
+    return pool.shares[state.at[TILT], term] * prior.rates[kind, state.at[RATES + kind]]
+
+
+@kernel
+def _rebuild(
+    pool: Pool, model: Background, prior: Prior, response: Response, state: State, root: Floats
+) -> None:
+    """Compute all that `state` holds afresh, from the (k + 1, k + 1) `root` that `_evidence` gave."""
+    count, level, work, size = state.at[TERMS], state.at[HERITABILITY], state.work, len(pool.columns)
+    if not pool.known[level, size]:
+        explained = np.dot(pool.columns, model.basis[level].T)
+        squares = np.dot(pool.columns * pool.columns, model.weights[level])
+        for term in range(size):
+            pool.lengths[level, term] = squares[term]
+            for covariate in range(explained.shape[1]):
+                pool.lengths[level, term] -= explained[term, covariate] ** 2
+        pool.known[level, size] = True
+    np.dot(pool.columns, response.projected[level], work[_PRODUCT])
+    for term in range(size):
+        work[_LENGTH, term] = pool.lengths[level, term]
+        work[_RIDGE, term] = 1 / prior.sizes[state.at[SIZES + pool.kinds[term]]]
+        work[_ODDS, term] = _odds(pool, prior, state, term)
+    state.effects[-1] = root[count, count] ** 2
+    if not count:
+        return
+    inverse_root, single = np.zeros((count, count)), np.zeros((count, count), np.float32)
+    rows = np.empty((count, size), np.float32)
+    for row in range(count):
+        inverse_root[row, row] = 1
+        for inner in range(row):
+            for column in range(inner + 1):
+                inverse_root[row, column] -= root[row, inner] * inverse_root[inner, column]
+        for column in range(row + 1):
+            inverse_root[row, column] /= root[row, row]
+            single[row, column] = inverse_root[row, column]
+        gram_row = _gram_row(pool, model, level, state.terms[row])
+        for term in range(size):
+            rows[row, term] = gram_row[term]
+        work[_ODDS, state.terms[row]] = state.effects[row] = 0
+    inverse, whitened = np.dot(inverse_root.T, inverse_root), np.dot(single, rows)
+    np.dot(single.T, whitened, state.spread[:count])
+    for row in range(count):
+        for column in range(count):
+            state.inverse[row, column] = inverse[row, column]
+            state.effects[column] += inverse_root[row, column] * root[count, row]
+        _add_multiple(work, _PRODUCT, whitened, row, -root[count, row])
+        for term in range(size):
+            work[_LENGTH, term] -= whitened[row, term] ** 2
+
+
+@kernel
+def _draw_by_logs(scores: Floats, random: Any) -> int:
+    """An index into the (k,) logs of weights. Gumbel noise turns the highest score into a draw."""
+    drawn, best = 0, -np.inf
+    for index in range(len(scores)):
+        score = scores[index] - np.log(-np.log(uniform(random)))
+        if score > best:
+            drawn, best = index, score
+    return drawn
+
+
+@kernel
+def _update_priors(pool: Pool, model: Background, prior: Prior, response: Response, state: State) -> None:
+    """Given the terms, take Metropolis steps for h and each phi, and draw each rate and the tilt."""
+    at, count = state.at, state.at[TERMS]
+    terms, root = state.terms[:count], np.empty((count + 1, count + 1))
+    products = _products(pool, model, response, terms, at[HERITABILITY])
+    current = 0.0
+    for step in range(7):
+        # The first step only scores where the chain is.
+        entry = HERITABILITY if step % 3 == 1 else SIZES + (SNPS if step % 3 else GROUPS)
+        before, points = at[entry], len(model.weights) if entry == HERITABILITY else len(prior.sizes)
+        jump = (1 + random_below(state.random, 4 if step < 4 else 1)) * (
+            2 * random_below(state.random, 2) - 1
+        )
+        if step and not 0 <= before + jump < points:
+            continue
+        at[entry] += jump if step else 0
+        tried = _products(pool, model, response, terms, at[entry]) if entry == HERITABILITY else products
+        score = _evidence(tried, _ridges(pool, prior, state), model.freedom, root)
+        score -= model.log_determinants[at[HERITABILITY]] / 2
+        for kind in range(2):
+            score += prior.rates[kind, at[RATES + kind]] * pool.outside[kind, at[SIZES + kind]]
+        if not step or np.log(uniform(state.random)) < score - current:
+            current, products = score, tried
+        else:
+            at[entry] = before
+    for kind in range(2):
+        held, unexplored = 0, 1 - pool.outside[kind, at[SIZES + kind]]
+        for term in terms:
+            held += pool.kinds[term] == kind
+        scores = np.empty(prior.rates.shape[1])
+        for point, rate in enumerate(prior.rates[kind]):
+            scores[point] = prior.log_rate_priors[point] + held * np.log(rate) - rate * unexplored
+        at[RATES + kind] = _draw_by_logs(scores, state.random)
+    scores = np.zeros(len(pool.shares))
+    for tilt in range(len(scores)):
+        for term in terms:
+            scores[tilt] += np.log(pool.shares[tilt, term])
+    at[TILT] = _draw_by_logs(scores, state.random)
+    _evidence(products, _ridges(pool, prior, state), model.freedom, root)
+    _rebuild(pool, model, prior, response, state, root)
+
+
+@kernel
+def _weigh(state: State, place: int, freedom: int) -> tuple[float, float]:
+    """Fill the weights with each term's prior odds times its Bayes factor, without the term at `place`.
+
+    Returns their sum, and the log of the factor that they were all divided by.
+    """
+    work, size = state.work, state.work.shape[1]
+    variance = effect = 0.0
+    if place != EMPTY:
+        variance, effect = 1 / state.inverse[place, place], state.effects[place]
+    row = (len(state.spread) - 1 if place == EMPTY else place) * size
+    lengthens, adds = np.float32(variance), np.float32(effect * variance)
+    per_square = np.float32(1 / (state.effects[-1] + effect * effect * variance))
+    zero, one = simd.splat(np.float32(0), LANES), simd.splat(np.float32(1), LANES)
+    most, nearly_all = zero, simd.splat(np.float32(1 - 1e-6), LANES)
+    for at in range(0, size, LANES):
+        spread, ridge = simd.load(state.spread, row + at, LANES), simd.load(work, _RIDGE * size + at, LANES)
+        length = simd.load(work, _LENGTH * size + at, LANES) + spread * spread * lengthens
+        precision = one / (simd.select(length > zero, length, zero) + ridge)
+        product = simd.load(work, _PRODUCT * size + at, LANES) + spread * adds
+        share = product * product * precision * per_square
+        share = simd.select(share > nearly_all, nearly_all, share)
+        share = simd.select(simd.load(work, _ODDS * size + at, LANES) > zero, share, zero)
+        most = simd.select(share > most, share, most)
+        simd.store(work, _LEFT * size + at, one - share)
+        simd.store(work, _WEIGHT * size + at, ridge * precision)
+    least_left = np.float32(1) - simd.largest(most)
+    floor, total = simd.splat(np.float32(np.exp(-2 * _NEGLIGIBLE / freedom)), LANES), zero
+    for at in range(0, size, LANES):
+        # The ratio to the power of freedom / 2, by squaring, which is quicker than exp and log.
+        ratio = simd.splat(least_left, LANES) / simd.load(work, _LEFT * size + at, LANES)
+        ratio = simd.select(ratio > floor, ratio, floor)
+        weight = simd.load(work, _WEIGHT * size + at, LANES)
+        weight = simd.sqrt(weight * ratio if freedom & 1 else weight) * simd.load(
+            work, _ODDS * size + at, LANES
+        )
+        power = freedom >> 1
+        while power > 1:
+            weight = weight * ratio if power & 1 else weight
+            ratio, power = ratio * ratio, power >> 1
+        weight = weight * ratio
+        simd.store(work, _WEIGHT * size + at, weight)
+        total = total + weight
+    return float(simd.total(total)), -freedom / 2 * np.log(np.float64(least_left))
+
+
+@inlined
+def _draw_term(work: Floats, target: float) -> int:
+    size = work.shape[1]
+    for at in range(0, size, LANES):
+        block = simd.total(simd.load(work, _WEIGHT * size + at, LANES))
+        if block < target:
+            target -= block
+            continue
+        for term in range(at, at + LANES):
+            target -= work[_WEIGHT, term]
+            if target < 0:
+                return term
+    return EMPTY  # by rounding
+
+
+@inlined
+def _shift(state: State, source: Floats, row: int, variance: float, effect: float) -> None:
+    """Give the pool's lengths and products what a term with this row of M took, or take it if negative."""
+    size = source.shape[1]
+    for at in range(0, size, LANES):
+        spread = simd.load(source, row * size + at, LANES)
+        length = simd.load(state.work, _LENGTH * size + at, LANES) + spread * spread * np.float32(variance)
+        simd.store(state.work, _LENGTH * size + at, length)
+    _add_multiple(state.work, _PRODUCT, source, row, effect * variance)
+    state.effects[-1] = max(state.effects[-1] + effect * effect * variance, 1e-6 * state.effects[-1])
+
+
+@kernel
+def _remove(state: State, place: int) -> None:
+    """Take the term at `place` out of the model. The last term takes its place."""
+    inverse, effects, last = state.inverse, state.effects, state.at[TERMS] - 1
+    variance = 1 / inverse[place, place]
+    _shift(state, state.spread, place, variance, effects[place])
+    for row in range(last + 1):
+        if row != place:
+            pull = inverse[row, place] * variance
+            _add_multiple(state.spread, row, state.spread, place, -pull)
+            effects[row] -= pull * effects[place]
+            for column in range(last + 1):
+                inverse[row, column] -= pull * inverse[place, column]
+    for term in range(state.spread.shape[1]):
+        state.spread[place, term] = state.spread[last, term]
+    for other in range(last + 1):
+        inverse[place, other] = inverse[last, other]
+    for other in range(last + 1):
+        inverse[other, place] = inverse[other, last]
+    effects[place], state.terms[place], state.at[TERMS] = effects[last], state.terms[last], last
+
+
+@kernel
+def _add(state: State, term: int, gram_row: Floats) -> None:
+    """Put a term in the model, given its (p,) products with the pool."""
+    work, spread, inverse, count = state.work, state.spread, state.inverse, state.at[TERMS]
+    variance = np.float64(max(work[_LENGTH, term], 0) + work[_RIDGE, term])
+    effect = work[_PRODUCT, term] / variance
+    for other in range(len(gram_row)):
+        spread[count, other] = gram_row[other] * np.float32(1 / variance)
+    for row in range(count):
+        _add_multiple(spread, count, spread, row, -gram_row[state.terms[row]] / variance)
+        inverse[count, row] = inverse[row, count] = -spread[row, term] / variance
+    for row in range(count):
+        pull = spread[row, term]
+        _add_multiple(spread, row, spread, count, -pull)
+        state.effects[row] -= pull * effect
+        for column in range(count):
+            inverse[row, column] -= pull * inverse[count, column]
+    _shift(state, spread, count, -variance, effect)
+    inverse[count, count], state.effects[count], state.terms[count] = 1 / variance, effect, term
+    work[_ODDS, term], state.at[TERMS] = 0, count + 1
+
+
+@kernel
+def sweep(
+    pool: Pool,
+    model: Background,
+    prior: Prior,
+    response: Response,
+    state: State,
+    growing: bool,
+    draws: Draws,
+) -> None:
+    """Visit every slot once for each row of `draws`, and fill that row. The classes give the shapes.
+
+    While `growing`, slots are added as the model needs them, which a chain may do only during its burn-in.
+    """
+    at, slots = state.at, state.slots
+    for draw in range(len(draws.terms)):
+        if growing:
+            at[SLOTS] = min(max(at[SLOTS], at[TERMS] + at[TERMS] // 3 + _SPARE_SLOTS), len(slots))
+        if draw % (2 if growing else _SWEEPS_AN_UPDATE) == 0:
+            _update_priors(pool, model, prior, response, state)
+        weighed, total, log_factor = False, 0.0, 0.0
+        for slot in range(at[SLOTS]):
+            held, place = slots[slot], EMPTY
+            if held != EMPTY:
+                place = 0
+                while state.terms[place] != held:
+                    place += 1
+                state.work[_ODDS, held] = _odds(pool, prior, state, held)
+            if held != EMPTY or not weighed:
+                total, log_factor = _weigh(state, place, model.freedom)
+            against = np.exp(-log_factor) / max(total, 1e-300)
+            # Any of the free slots could hold a term, so each has a share of its prior.
+            free = at[SLOTS] - at[TERMS] + (held != EMPTY)
+            chance = uniform(state.random) * (1 + free * against)
+            drawn = _draw_term(state.work, chance * total) if chance < 1 else EMPTY
+            if held != EMPTY and drawn != held:
+                _remove(state, place)
+            if drawn != EMPTY and drawn != held:
+                _add(state, drawn, _gram_row(pool, model, at[HERITABILITY], drawn))
+            if drawn != EMPTY:
+                state.work[_ODDS, drawn] = 0
+            slots[slot] = draws.terms[draw, slot] = drawn
+            weighed, draws.doubts[draw, slot] = drawn == EMPTY, against / (1 + against)
+        for counter in range(COUNTERS):
+            draws.at[draw, counter] = at[counter]

@@ -1,0 +1,75 @@
+"""The model that is sampled, and its priors (after Guan and Stephens 2011, and Zhou et al. 2013).
+
+    y = Fa + X_S b + u + e,   var(u + e) = s2 (hK + (1 - h) I),   b ~ N(0, phi s2)
+
+X holds terms of variance 1, of two kinds: SNPs and groups of samples. S is the set of those in the model. The
+terms of a kind enter as a Poisson process with its own rate, and have their own phi. a, b, u and s2 are
+integrated out. S is sampled, and so are h, each phi, each rate and the tilt, on grids.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gwastool.core.arrays import Floats, Ints
+
+SNPS, GROUPS = range(2)
+HERITABILITIES = (np.arange(16) + 0.5) / 16
+_USUAL_QTNS, _USUAL_GROUPS = 10, 4
+# A SNP's prior is its variance to the power of the tilt. So a trait whose clear QTNs are common alleles
+# expects more of those. Half of the prior favours none.
+_TILTS = 0, 0, 1, 3
+_LEAST_PHI, _MOST_PHI = 0.02, 5
+_LEAST_INFORMATION = 4  # n phi. Large panels see effects below the least phi
+
+
+class Background(NamedTuple):
+    """The covariates and polygenes at each of H heritabilities, in coordinates where K is diagonal."""
+
+    weights: Floats  # (H, d): the diagonal of V^-1
+    basis: Floats  # (H, c, d): with Q these rows, P = V^-1 - Q'Q is what the covariates leave of V^-1
+    log_determinants: Floats  # (H,): of V and of F'V^-1 F
+    freedom: int  # samples less covariates
+
+
+def background(values: Floats, fixed: Floats) -> Background:
+    """From K's (n,) eigenvalues and the (c, n) covariates in its eigenvectors."""
+    variances = HERITABILITIES[:, None] * (values - 1) + 1
+    basis = np.empty((len(variances), *fixed.shape), np.float32)
+    log_determinants = np.log(variances).sum(axis=1)
+    for level, variance in enumerate(variances):
+        root = np.linalg.cholesky(fixed / variance @ fixed.T)
+        basis[level] = np.linalg.solve(root, fixed / variance)
+        log_determinants[level] += 2 * np.log(root.diagonal()).sum()
+    return Background((1 / variances).astype(np.float32), basis, log_determinants, len(values) - len(fixed))
+
+
+class Prior(NamedTuple):
+    sizes: Floats  # (P,): the grid of phi, which is even in its log
+    rates: Floats  # (2, R): for each kind, the grid of expected numbers of terms
+    log_rate_priors: Floats  # (R,)
+
+
+def expected_qtns(tested: int, snps: int) -> float:
+    """Where only some of the SNPs are tested, fewer QTNs are expected among them, but still about one."""
+    return min(_USUAL_QTNS * max(tested / snps, 1 / 8), tested / 4)
+
+
+def prior(samples: int, qtns: float) -> Prior:
+    """A rate is probably within a factor of three of the usual, but a long tail reaches 170 times that."""
+    least = min(_LEAST_PHI, _LEAST_INFORMATION / samples)
+    sizes = np.exp(np.arange(np.log(least), np.log(_MOST_PHI) + 0.2, 0.4))
+    logs = np.arange(-8, 24) * np.log(1.25)
+    chances = np.exp(-2 * logs**2) + 0.01 * np.exp(-np.abs(logs) / 2)
+    return Prior(sizes, np.outer([qtns, _USUAL_GROUPS], np.exp(logs)), np.log(chances / chances.sum()))
+
+
+def prior_shares(counts: Ints, minor_frequencies: Floats) -> Floats:
+    """(tilts, m): each term's share of the prior, given how many SNPs it stands for."""
+    variances = (4 * minor_frequencies * (1 - minor_frequencies)).astype(np.float32)
+    weights = np.tile(counts.astype(np.float32), (len(_TILTS), 1))
+    for row, tilt in zip(weights, _TILTS, strict=True):
+        for _ in range(tilt):  # several times quicker than a power
+            row *= variances
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

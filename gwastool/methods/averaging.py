@@ -1,0 +1,154 @@
+"""Samples multi-locus models of a trait, among a pool of SNPs that follows the chain over the genome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from gwastool.core import parallel, ranking
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.genotypes.interface import VECTORS_A_PASS
+from gwastool.core.sampler.chain import Chain
+from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
+from gwastool.core.sampler.model import HERITABILITIES, SNPS
+from gwastool.methods.trait import Trait
+
+SWEEPS = 320
+MOST_TERMS, _SAMPLES_A_TERM = 1000, 4
+_STOPS = 4  # models that each pass over the genome is made for
+_SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
+_NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
+_SWEEPS_A_REDRAW = 2
+_EMBEDDED_TOGETHER = 512
+
+
+@dataclass(frozen=True)
+class Models:
+    """Draws from the posterior. A term is a SNP, or m plus a group's number."""
+
+    terms: Ints  # (draws, slots), with EMPTY
+    doubts: Floats  # see `Draws`
+    effect_variance: float  # the typical phi of SNPs
+    runners_up: Ints  # SNPs that might have entered, best first
+    full: bool  # whether the models ran out of room
+
+
+class _Sampler:
+    def __init__(self, trait: Trait) -> None:
+        design = trait.design
+        self._trait, self._panel, self._space = trait, design.panel, design.sampling
+        space, self._random = self._space, np.random.default_rng([design.seed, 1])
+        self.room = min(max(design.panel.n // _SAMPLES_A_TERM, 12), space.background.freedom - 2, MOST_TERMS)
+        self.chain = Chain(
+            space.background, space.prior, trait.tested_null.heritability, self.room, design.seed
+        )
+        self._latent = trait.tested
+        self.chain.respond(space.diagonal.embed(self._latent))
+        self.pool: Ints = np.empty(0, np.int64)
+        self.runners_up: Ints = self.pool
+        self._columns: Floats = np.empty((0, len(space.diagonal.values)), np.float32)
+
+    def _columns_of(self, snps: Ints) -> Floats:
+        """With the groups' after them."""
+        space, known = self._space, np.isin(snps, self.pool, assume_unique=True)
+        columns = np.empty((len(snps) + len(space.groups), self._columns.shape[1]), np.float32)
+        columns[np.flatnonzero(known)] = self._columns[np.searchsorted(self.pool, snps[known])]
+        columns[len(snps) :], new = space.groups, np.flatnonzero(~known)
+
+        def embed(block: slice) -> None:
+            columns[new[block]] = space.diagonal.embed(self._panel.standardised(snps[new[block]], np.float32))
+
+        parallel.each(embed, parallel.blocks(len(new), _EMBEDDED_TOGETHER))
+        return columns
+
+    def fill(self, snps: Ints, cutoff: float) -> None:
+        """Pool these SNPs, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
+        space, m, groups = self._space, self._panel.m, len(self._space.groups)
+        held = self.pool[self.chain.terms] if len(self.pool) else self.pool
+        snps = np.unique(np.concatenate([space.terms[snps], held[held < m]]))
+        self._columns, self.pool = self._columns_of(snps), np.append(snps, m + np.arange(groups))
+        shares = np.hstack([space.shares[:, snps], np.full((len(space.shares), groups), 1 / max(groups, 1))])
+        # The mean Bayes factor of SNPs without an effect, whose chi-squares are cut off.
+        below = special.erf(np.sqrt(cutoff / 2 / (1 + space.prior.sizes * self._panel.n)))
+        outside = np.zeros((2, len(below)))
+        outside[SNPS] = max(1 - shares[0, : len(snps)].sum(), 0) * below / special.erf(np.sqrt(cutoff / 2))
+        self.chain.use_pool(self._columns, self.pool >= m, shares, outside, np.searchsorted(self.pool, held))
+
+    def _redraw_ties(self, low: Floats, high: Floats) -> None:
+        """Draw the latent values given the model (Albert and Chib 1993)."""
+        diagonal, chain = self._space.diagonal, self.chain
+        embedded, spread = chain.draw_mean(self._random)
+        mean, variances = diagonal.restore(embedded), spread**2 / chain.model.weights[chain.at[HERITABILITY]]
+        noise = self._random.random((2, len(mean)))
+        rest = diagonal.redraw_within(self._latent - mean, low - mean, high - mean, variances, noise)
+        self._latent = mean + rest
+        if self._trait.binary:  # one cut sets no scale, which would drift
+            self._latent = high.min() + (self._latent - high.min()) / spread
+        chain.respond(diagonal.embed(self._latent))
+
+    def run(self, sweeps: int, growing: bool) -> Draws:
+        draws, bounds = self.chain.new_draws(sweeps), self._trait.bounds
+        for block in parallel.blocks(sweeps, _SWEEPS_A_REDRAW if bounds else sweeps):
+            if bounds and block.start:
+                self._redraw_ties(*bounds)
+            self.chain.run(Draws(draws.terms[block], draws.doubts[block], draws.at[block]), growing)
+        return draws
+
+    def _scores(self, whole: list[Floats], without: list[tuple[Floats, float]], count: int) -> list[Floats]:
+        """Each SNP's mean chi-square given `whole` models, and its best as a rival to one of their SNPs.
+
+        `without` has the residuals without each of those, and its chi-square. Rivals are scaled by that, or
+        those of the strongest QTN would take every place.
+        """
+        usual = max(special.chdtri(1, min(count / self._panel.m, 0.5)), 6)
+        room = -(-(len(whole) + len(self.chain.terms)) // VECTORS_A_PASS) * VECTORS_A_PASS - len(whole)
+        strongest = sorted(without, key=lambda pair: -pair[1])[:room]
+        probes = self._space.diagonal.restore(np.array([*whole, *(row for row, _ in strongest)]))
+        means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(strongest)))
+        peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
+        return list(self._panel.squared_products(probes.astype(float), means, peaks))
+
+    def explore(self, favourites: Ints, sweeps: int) -> None:
+        """Run on, and refill the pool with the genome's best SNPs for the models at some stops."""
+        chain, m = self.chain, self._panel.m
+        whole, without, visited, levels = [], dict[int, tuple[Floats, float]](), [], []
+        for _ in range(_STOPS):
+            draws = self.run(sweeps, growing=True)
+            visited.append(self.pool[draws.terms[draws.terms != EMPTY]])
+            rows, strengths = chain.residuals()
+            whole.append(rows[0])
+            freed = zip(self.pool[chain.terms].tolist(), rows[1:], strengths.tolist(), strict=True)
+            without |= {term: (row, strength) for term, row, strength in freed if term < m}
+            levels.append(int(chain.at[HERITABILITY]))
+        count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
+        scale = self._space.score_scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
+        new, rivals = (scores * scale for scores in self._scores(whole, list(without.values()), count))
+        best = ranking.top(new, count)
+        rivals[best], self.runners_up = 0, best[ranking.descending(new[best])]
+        seen, times = np.unique(np.concatenate(visited), return_counts=True)
+        kept = (
+            favourites,
+            seen[(times > 1) & (seen < m)],
+            best,
+            ranking.top(rivals, int(count * _RIVALS_A_NEW)),
+        )
+        self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
+
+
+def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Models:
+    """The first pool holds the `candidates`, and every later one the `favourites`."""
+    sampler = _Sampler(trait)
+    chain = sampler.chain
+    sampler.fill(candidates, cutoff=10)
+    sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP // 2)
+    for _ in range(_MOST_PASSES):
+        before = len(chain.terms)
+        sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP)
+        if len(chain.terms) <= 1.2 * before + 8:
+            break
+    sampler.run(_LAST_BURN_IN, growing=True)
+    draws, slots = sampler.run(SWEEPS, growing=False), slice(chain.at[SLOTS])
+    terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
+    phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
+    full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == sampler.room
+    return Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))

@@ -1,0 +1,43 @@
+"""Which hidden groups of samples a trait's tests must allow for."""
+
+import numpy as np
+
+from gwastool.core import ranking
+from gwastool.core.arrays import Ints
+from gwastool.core.mixed.fit import Contenders, Fit
+from gwastool.core.significance import p_value
+from gwastool.methods.design import Design
+from gwastool.wording import count_of
+
+_FIRST_P, _LATER_P = 0.01, 0.01  # the first over all the groups, and each later one by itself
+_SIZES_SHOWN = 12
+
+
+def differing_groups(design: Design, fit: Fit) -> Ints:
+    """By forward selection. The fit should hold the trait's QTNs, or a group would stand for one of them."""
+    embedded, chosen = design.relatedness.embedded_groups, list[int]()
+    contenders = Contenders(embedded)
+    while len(chosen) < min(len(embedded), fit.freedom // 4):
+        shares = contenders.shares(fit)
+        best = ranking.best(shares)
+        if p_value(shares[best], fit.freedom) >= (_LATER_P if chosen else _FIRST_P / len(embedded)):
+            break
+        chosen.append(best)
+        fit = fit.adding(embedded[best])
+    return np.array(chosen, np.int64)
+
+
+def allowing_for(design: Design, null: Fit, groups: Ints) -> Fit:
+    if not len(groups):
+        return null
+    fixed = np.vstack([null.fixed, design.relatedness.embedded_groups[groups]])
+    return Fit.by_reml(null.covariance, fixed, null.trait, near=null.ratio)
+
+
+def describe(design: Design, chosen: Ints) -> str:
+    groups, parts = design.relatedness.groups, []
+    for by_gaps, kind in ((False, "similar genotypes"), (True, "the same missing calls")):
+        if sizes := groups.members[chosen[groups.by_missing_calls[chosen] == by_gaps]].sum(axis=1).tolist():
+            listed = ", ".join(map(str, sizes[:_SIZES_SHOWN])) + ", ..." * (len(sizes) > _SIZES_SHOWN)
+            parts.append(f"{count_of(len(sizes), 'group')} with {kind} ({listed} samples)")
+    return f"allowed for what the kinship misses: {' and '.join(parts)}"

@@ -1,0 +1,133 @@
+"""The sampler's probabilities against sums over every model, made with dense matrices."""
+
+import itertools
+
+import numpy as np
+import pytest
+from helpers import dense_kinship, panel_of, random_copies
+from scipy import special, stats
+from scipy.cluster import hierarchy
+
+from gwastool.core.clades import clades
+from gwastool.core.covariance.choice import covariance_of
+from gwastool.core.sampler import model
+from gwastool.core.sampler.chain import Chain
+from gwastool.core.sampler.gibbs import HERITABILITY
+from gwastool.core.sampler.loci import Visits
+from gwastool.methods.twins import Twins
+
+SNPS, GROUPS = 6, 1
+
+
+def enumerated(kinship, fixed, terms, trait, prior, shares):
+    """The posterior probability of each term, and of each heritability."""
+    n, sizes = len(trait), prior.sizes
+    subsets = np.array(list(itertools.product([False, True], repeat=len(terms))))
+    logs = np.empty((len(subsets), len(model.HERITABILITIES), len(sizes), len(sizes)))
+    for row, held in enumerate(subsets):
+        snps, groups = terms[:SNPS][held[:SNPS]], terms[SNPS:][held[SNPS:]]
+        h = model.HERITABILITIES[:, None, None, None, None]
+        variance = h * kinship + (1 - h) * np.eye(n)
+        variance = (
+            variance
+            + sizes[:, None, None, None] * (snps.T @ snps)
+            + sizes[:, None, None] * (groups.T @ groups)
+        )
+        columns = np.vstack([fixed, trait]).T
+        products = columns.T @ np.linalg.solve(
+            variance, np.broadcast_to(columns, (*variance.shape[:-1], len(columns.T)))
+        )
+        whole, covariates = (np.linalg.slogdet(part)[1] for part in (products, products[..., :-1, :-1]))
+        logs[row] = (
+            -(np.linalg.slogdet(variance)[1] + covariates + (n - len(fixed)) * (whole - covariates)) / 2
+        )
+        logs[row] += np.log(shares[:, held].prod(axis=1).mean())
+        for rates, count in zip(prior.rates, (len(snps), len(groups)), strict=True):
+            logs[row] += special.logsumexp(prior.log_rate_priors + count * np.log(rates) - rates)
+    chances = special.softmax(logs).sum(axis=(2, 3))
+    return chances.sum(axis=1) @ subsets, chances.sum(axis=0)
+
+
+@pytest.mark.parametrize(("seed", "n"), [(0, 40), (1, 41)])  # odd and even degrees of freedom
+def test_probabilities_equal_those_of_exact_enumeration(seed, n):
+    random = np.random.default_rng(seed)
+    panel, centred = panel_of(random_copies(seed, 200, n))
+    terms = np.vstack(
+        [panel.standardised(np.array([10, 11, 12, 60, 61, 150])), stats.zscore(np.arange(n) % 2)]
+    )
+    fixed = np.vstack([np.ones(n), random.normal(size=n)])
+    trait = stats.zscore(
+        0.7 * terms[1] + 0.4 * terms[4] + centred.T @ random.normal(0, 0.08, 200) + random.normal(size=n)
+    )
+    usual = model.prior(n, 1.5)
+    prior = usual._replace(sizes=usual.sizes[::4].copy(), rates=usual.rates * [[1], [0.2]])
+    shares = np.pad(
+        model.prior_shares(np.arange(SNPS) % 3 + 1, np.linspace(0.1, 0.5, SNPS)),
+        ((0, 0), (0, GROUPS)),
+        constant_values=1,
+    )
+    kinship = dense_kinship(centred)
+    exact, heritabilities = enumerated(
+        kinship / kinship.diagonal().mean(), fixed, terms, trait, prior, shares
+    )
+
+    diagonal = covariance_of(panel).diagonal()
+    chain = Chain(
+        model.background(diagonal.values, diagonal.embed(fixed).astype(float)), prior, 0.5, 12, seed
+    )
+    chain.respond(diagonal.embed(trait))
+    kinds, nothing_outside = np.arange(len(terms)) >= SNPS, np.zeros((2, len(prior.sizes)))
+    chain.use_pool(diagonal.embed(terms), kinds, shares, nothing_outside, np.empty(0, np.int64))
+    chain.run(chain.new_draws(100), growing=True)
+    chain.run(draws := chain.new_draws(100_000), growing=False)
+    sampled = [(draws.terms == term).any(axis=1).mean() for term in range(len(terms))]
+    assert exact.max() > 0.6 and exact.min() < 0.25
+    np.testing.assert_allclose(sampled, exact, atol=0.012)
+    levels = np.bincount(draws.at[:, HERITABILITY], minlength=len(heritabilities)) / len(draws.at)
+    np.testing.assert_allclose(levels.cumsum(), heritabilities.cumsum(), atol=0.03)
+
+
+def test_latent_values_follow_the_truncated_normal_that_rejection_gives():
+    random, (panel, centred) = np.random.default_rng(0), panel_of(random_copies(0, 12, 6))
+    diagonal, kinship = covariance_of(panel).diagonal(), dense_kinship(centred)
+    low, high = np.array([0, 0, -np.inf, -1, -np.inf, -np.inf]), np.array([np.inf, np.inf, 0, 0.5, np.inf, 1])
+    free = random.multivariate_normal(
+        np.zeros(6), 0.7 * kinship / kinship.diagonal().mean() + 0.3 * np.eye(6), 400_000
+    )
+    kept = free[((free > low) & (free < high)).all(axis=1)]
+    chain = [kept[0]]
+    for noise in random.random((30_000, 2, 6)):
+        chain.append(diagonal.redraw_within(chain[-1], low, high, 0.7 * diagonal.values + 0.3, noise))
+    np.testing.assert_allclose(np.mean(chain, axis=0), kept.mean(axis=0), atol=0.04)
+    np.testing.assert_allclose(np.cov(chain, rowvar=False), np.cov(kept, rowvar=False), atol=0.05)
+
+
+def test_a_locus_claims_one_qtn_of_each_draw_and_the_rest_make_the_next():
+    draws = [[1, 7]] * 40 + [[2]] * 30 + [[1, 2]] * 20 + [[9]] * 2 + [[]] * 8
+    rows = np.array([(snp, draw) for draw, snps in enumerate(draws) for snp in snps])
+    visits = Visits(*rows.T, np.zeros(len(rows)), len(draws))
+    leads, chances = visits.loci(np.abs(visits.snps[:, None] - visits.snps) <= 1)
+    assert list(zip(leads.tolist(), chances.tolist(), strict=True)) == [
+        (1, 0.9),
+        (7, 0.4),
+        (2, 0.2),
+        (9, 0.02),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clades_are_those_of_scipys_ward_tree(seed):
+    points = np.random.default_rng(seed).normal(size=(3, 90))
+    cuts = hierarchy.cut_tree(hierarchy.ward(points.T), range(2, 10)).T
+
+    def contrasts(groups):
+        return {tuple(group ^ group[0]) for group in groups}
+
+    expected = contrasts(cut == label for cut in cuts for label in np.unique(cut))
+    assert contrasts(clades(points, splits=8, least=1)) == expected
+
+
+def test_twins_share_every_fingerprint():
+    twins = Twins([np.array([1.0, 2, 1, 1, 2]), np.array([5.0, 5, 6, 5, 5])])
+    assert twins.first(slice(None)).tolist() == [0, 1, 2, 0, 1]
+    assert [part.tolist() for part in twins.of(np.array([2, 3]))] == [[0, 2, 3], [1, 0, 1]]
