@@ -147,7 +147,11 @@ TRAITS = Table(
             "genomic inflation of the scan; without a scan of the whole genome, of 20,000 evenly spaced SNPs "
             "(5,000 from 2,000 samples up)",
         ),
-        Column("THRESHOLD", "real", "the P that a SNP must beat when tested alone, as in `lmm`"),
+        Column(
+            "THRESHOLD",
+            "real",
+            "the P that a SNP must beat when tested alone; for a `latent` trait, only with a scan",
+        ),
         Column("N_QTN", "whole", "rows in `PREFIX.qtn.tsv`"),
         Column("N_PUBLISHED", "whole", "SNPs under the paper's rule, whichever rule was reported"),
         Column("PVE", "real", "the share of the variance that the reported SNPs add, by least squares"),

@@ -331,7 +331,7 @@ def test_genes_and_calls_on_x_under_plinks_number(here):
 def test_the_methods_paragraph_says_what_was_ranked(here):
     covariate = RANDOM.lognormal(size=300)
     columns = (
-        ["adds", *(np.array(T1) + 9 * covariate)],
+        ["adds", *(np.exp(np.array(T1) / 4) + 30 * covariate)],
         ["multiplies", *(np.exp(np.array(T1) / 4) * covariate)],
     )
     files = (

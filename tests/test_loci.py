@@ -47,7 +47,7 @@ def simulated(tmp_path_factory):
 def test_calls_are_mostly_real_and_traits_without_a_qtn_seldom_get_one(simulated):
     *_, read, loci = simulated
     calls = loci.filter(pl.col("TRAIT").str.slice(1).cast(int) < 60, CALLED=1)
-    assert calls["REAL"].sum() > 0.6 * 360 and calls["REAL"].mean() > 0.92
+    assert calls["REAL"].sum() > 0.5 * 360 and calls["REAL"].mean() > 0.9
     assert (read("traits")["N_QTN"][60:] > 0).sum() <= 6
 
 

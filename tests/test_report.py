@@ -68,7 +68,9 @@ def run(plotted, tmp_path):
 def test_plot_draws_every_figure_of_every_finished_trait(plotted):
     stems, calls = file_stems([*NAMES, "flat"]), table(f"{plotted}.qtn.tsv")
     assert set(calls["TRAIT"]) == set(NAMES) - {"noise"}
-    whole = {f"{stems[name]}.{kind}.png" for name in NAMES for kind in ("manhattan", "qq", "lod")}
+    whole = {
+        f"{stems[name]}.{kind}.png" for name in NAMES for kind in ("manhattan", "qq", "lod", "probabilities")
+    }
     loci = {
         f"{stems[name]}.call{call}-{kind}.png"
         for name, call in calls.select("TRAIT", "CALL").rows()
@@ -107,7 +109,7 @@ def test_page_gives_names_as_text_with_the_runs_own_facts(plotted):
 
 def test_chosen_traits_as_pdf_replace_the_last_report(run):
     gwastool("report", run, "--trait", "noise", "--format", "pdf")
-    assert figures(run) == {"noise.manhattan.pdf", "noise.qq.pdf", "noise.lod.pdf"}
+    assert figures(run) == {"noise.manhattan.pdf", "noise.qq.pdf", "noise.lod.pdf", "noise.probabilities.pdf"}
     assert run.with_name(f"{run.name}.plots").joinpath("noise.qq.pdf").read_bytes().startswith(b"%PDF")
     assert "1 of 4 traits" in Page(run).text
 
@@ -131,7 +133,13 @@ def test_a_failed_figure_costs_nothing_else(run):
     table(groups).drop("MEDIAN").write_csv(groups, separator="\t")
     tables = {path: path.read_bytes() for path in run.parent.glob("*.tsv")}
     assert "Could not draw" in gwastool("report", run, "--trait", "T1", *QUICK, status=1).stderr
-    assert {name.split(".")[1].split("-")[-1] for name in figures(run)} == {"manhattan", "qq", "lod", "locus"}
+    assert {name.split(".")[1].split("-")[-1] for name in figures(run)} == {
+        "manhattan",
+        "qq",
+        "lod",
+        "locus",
+        "probabilities",
+    }
     assert "Could not draw" in Page(run).text
     assert tables == {path: path.read_bytes() for path in tables}
 
@@ -140,7 +148,7 @@ def test_a_sorted_scan_is_refused_rather_than_misdrawn(run):
     path = run.with_name(f"{run.name}.scan.tsv")
     table(path).sort("BP").write_csv(path, separator="\t")
     assert "has been sorted" in gwastool("report", run, "--trait", "noise", *QUICK, status=1).stderr
-    assert figures(run) == {"noise.lod.png"}
+    assert figures(run) == {"noise.lod.png", "noise.probabilities.png"}
 
 
 def test_without_a_scan_or_a_home_it_draws_the_rest_and_says_how_to_get_all(tmp_path):
@@ -153,7 +161,11 @@ def test_without_a_scan_or_a_home_it_draws_the_rest_and_says_how_to_get_all(tmp_
     assert gwastool("report", tmp_path / "a", "--quiet", *QUICK, env=homeless).stderr == ""
     assert not list((tmp_path / "tmp").iterdir())
     top = table(tmp_path / "a.qtn.tsv").filter(RANK=1)["CALL"].item()
-    assert figures(tmp_path / "a") == {"T1.importance.png", f"T1.call{top}-genotypes.png"}
+    assert figures(tmp_path / "a") == {
+        "T1.importance.png",
+        "T1.probabilities.png",
+        f"T1.call{top}-genotypes.png",
+    }
     text = Page(tmp_path / "a").text
     assert shlex.join(["gwastool", *arguments, "--plot"]) in text
     assert "50 trees" in text and "The top 20 SNPs were reported" in text

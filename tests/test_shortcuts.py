@@ -52,7 +52,7 @@ def test_many_qtns_get_the_same_calls_from_single_precision(monkeypatch):
 
 
 def test_a_crowded_neighbourhood_gives_the_credible_set_of_exact_tests(monkeypatch):
-    random, copies = np.random.default_rng(0), cross_copies(0, 4000, 300)
+    random, copies = np.random.default_rng(0), cross_copies(0, 4000, 300, chromosomes=1)
     trait = trait_on(copies, copies[1500] + random.normal(0, 2, 300))
     design, fit = trait.design, trait.tested_null
     (crowded,) = credible.neighbourhoods(design, np.array([1500]))
@@ -62,5 +62,5 @@ def test_a_crowded_neighbourhood_gives_the_credible_set_of_exact_tests(monkeypat
         credible.credible_set(design, 1500, crowded.window, shares, fit.freedom)
         for shares in (crowded.shares(fit), exact)
     )
-    assert len(exact) > 1000 and quick.members.snps[0] == slow.members.snps[0]
+    assert len(exact) > 500 and quick.members.snps[0] == slow.members.snps[0]
     assert slow.probabilities[np.isin(slow.members.snps, quick.members.snps)].sum() > 0.93

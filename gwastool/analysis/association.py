@@ -58,7 +58,7 @@ class AssociationTask:
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
         scanning = self._settings.scanning
-        size = 32 * snps + 48_000 * samples
+        size = 32 * snps + 48_000 * samples + memory.sampler_bytes(samples, snps)
         if scanning:
             size += 72 * self.batch_size * snps + 32 * samples**2 * scanning.loco
         # One thread finds the threshold meanwhile.

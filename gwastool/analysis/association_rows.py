@@ -157,7 +157,7 @@ class TraitRows:
             "M": self._panel.m,
             "H2": found.heritability,
             "LAMBDA_GC": found.inflation,
-            "THRESHOLD": max(found.threshold, _SMALLEST_P),
+            "THRESHOLD": float(np.maximum(found.threshold, _SMALLEST_P)),
             "N_QTN": len(self._leads),
             "N_PUBLISHED": len(found.candidates.published.snps) if found.candidates else None,
             "PVE": found.fit.explained,

@@ -66,6 +66,12 @@ def _forest_bytes(settings: Tslrf, samples: int, snps: int) -> int:
     return 16 * (samples * grown_on + settings.trees // 25 * (samples + grown_on))
 
 
+def sampler_bytes(samples: int, snps: int) -> int:
+    """The eigenvectors in single precision, what is kept for each SNP, and the pool for many QTNs."""
+    pool = min(500 + samples // 2, 5000, snps + 200)
+    return 4 * samples**2 + 80 * snps + 12 * pool * (samples + pool)
+
+
 def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
     if isinstance(method, Mblasso):
         return _mblasso_bytes(method, samples, snps, threads)

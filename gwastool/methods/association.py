@@ -16,7 +16,6 @@ from gwastool.methods.lmm import GenomeScan, lead_snps
 from gwastool.methods.loci import find_loci
 from gwastool.methods.mblasso import mblasso
 from gwastool.methods.posterior import Posterior
-from gwastool.methods.threshold import genome_wide_threshold
 from gwastool.methods.trait import Trait
 from gwastool.methods.tslrf import tslrf
 from gwastool.settings.methods import Association, Mblasso, Tslrf
@@ -58,8 +57,9 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
     def of_the_genome() -> tuple[float, float]:
         if settings.two_stage:
             _ = trait.design.sampling
-        threshold = scanned.threshold if scanned else genome_wide_threshold(trait, settings.calling.alpha)
-        return threshold, _inflation(trait, scanned)
+        # Without a scan, nothing would use the permutations that a tied trait's threshold takes.
+        unscanned = np.nan if trait.tied else trait.design.gaussian_threshold(settings.calling.alpha)
+        return scanned.threshold if scanned else unscanned, _inflation(trait, scanned)
 
     # Side by side, since the eigendecomposition and the sampler keep only one thread busy.
     tasks: list[Callable[[], Any]] = [of_the_genome, lambda: _find(settings, trait, scanned)]

@@ -1,5 +1,6 @@
 """Samples multi-locus models of a trait, among a pool of SNPs that follows the chain over the genome."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
 from gwastool.methods.trait import Trait
 
-SWEEPS = 320
+_SWEEPS, _MORE_SWEEPS = 320, 1280
 MOST_TERMS, _SAMPLES_A_TERM = 1000, 4
 _STOPS = 4  # models that each pass over the genome is made for
 _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
@@ -56,7 +57,9 @@ class _Sampler:
         columns[len(snps) :], new = space.groups, np.flatnonzero(~known)
 
         def embed(block: slice) -> None:
-            columns[new[block]] = space.diagonal.embed(self._panel.standardised(snps[new[block]], np.float32))
+            rows = self._panel.standardised(snps[new[block]], np.float32)
+            # Draws of effects would otherwise depend on allele order.
+            columns[new[block]] = space.diagonal.embed(rows * ranking.orientation(rows)[:, None])
 
         parallel.each(embed, parallel.blocks(len(new), _EMBEDDED_TOGETHER))
         return columns
@@ -135,8 +138,11 @@ class _Sampler:
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
 
-def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Models:
-    """The first pool holds the `candidates`, and every later one the `favourites`."""
+def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[Models]:
+    """The usual number of draws, and then those with many more.
+
+    The first pool holds the `candidates`, and every later one the `favourites`.
+    """
     sampler = _Sampler(trait)
     chain = sampler.chain
     sampler.fill(candidates, cutoff=10)
@@ -147,8 +153,10 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Models:
         if len(chain.terms) <= 1.2 * before + 8:
             break
     sampler.run(_LAST_BURN_IN, growing=True)
-    draws, slots = sampler.run(SWEEPS, growing=False), slice(chain.at[SLOTS])
-    terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
-    phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
-    full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == sampler.room
-    return Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))
+    draws, slots = chain.new_draws(0), slice(chain.at[SLOTS])
+    for sweeps in _SWEEPS, _MORE_SWEEPS:
+        draws = Draws(*map(np.vstack, zip(draws, sampler.run(sweeps, growing=False), strict=True)))
+        terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
+        phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
+        full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == sampler.room
+        yield Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))

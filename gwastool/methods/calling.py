@@ -1,35 +1,41 @@
 """Which loci are called, given their probabilities."""
 
 import numpy as np
-from scipy import special
 
 from gwastool.core.arrays import Bools, Floats
 from gwastool.core.sampler.model import expected_qtns
+from gwastool.core.significance import share_at
 from gwastool.methods.design import Design
+from gwastool.methods.trait import Trait
 
 _USUAL_ALPHA = 0.05
+_SHARE_OF_ALPHA = 0.85  # the rest is for the few traits that pass by their odds alone
 # The variance of effects that the sampler settles on for a trait without QTNs, in squared standard errors.
-_NULL_EFFECT_VARIANCE = 9
+_NULL_EFFECT_VARIANCE = 7.5
 
 
 def first_odds(design: Design, alpha: float) -> float:
     """What a trait's likeliest locus needs: the odds of a lone SNP at the genome-wide threshold."""
     threshold, variance = design.gaussian_threshold(alpha), _NULL_EFFECT_VARIANCE
-    bayes_factor = np.exp(special.chdtri(1, threshold) / 2 * variance / (1 + variance)) / np.sqrt(
-        1 + variance
-    )
+    freedom = design.panel.n - len(design.covariates)
+    explained = share_at(threshold, freedom - 1) * variance / (1 + variance)
+    bayes_factor = (1 - explained) ** (-freedom / 2) / np.sqrt(1 + variance)
     independent_tests = alpha / threshold
     qtns = expected_qtns(design.panel.m, design.relatedness.genome.panel.m)
     return float(bayes_factor * qtns / independent_tests)
 
 
-def calls_at_alpha(design: Design, probabilities: Floats, alpha: float) -> Bools:
-    """Once one locus is called, the others need only be likelier than not, at the usual alpha."""
-    later = np.sqrt(_USUAL_ALPHA / alpha)
-    first = max(first_odds(design, alpha), later)
-    called: Bools = (probabilities > later / (1 + later)) & (
-        probabilities.max(initial=0) > first / (1 + first)
-    )
+def calls_at_alpha(trait: Trait, descending: Floats, best_alone: float, alpha: float) -> Bools:
+    """Loci need only be likelier than not, at the usual alpha, once the trait is shown to have a QTN.
+
+    The likeliest locus shows that by its odds, or by the P that it has when tested alone: `best_alone`. Ties
+    make that P unsafe.
+    """
+    odds = np.sqrt(_USUAL_ALPHA / alpha)
+    first, design = first_odds(trait.design, alpha), trait.design
+    significant = not trait.tied and best_alone < _SHARE_OF_ALPHA * design.gaussian_threshold(alpha)
+    shown = significant or descending[0] > first / (1 + first)
+    called: Bools = (descending > odds / (1 + odds)) & shown
     return called
 
 

@@ -8,7 +8,7 @@ from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.sampler.loci import LEAST_PROBABILITY
-from gwastool.core.significance import minus_log10_p
+from gwastool.core.significance import minus_log10_p, p_value
 from gwastool.methods.calling import calls_at_alpha, calls_at_fdr
 from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.credible import credible_set, located, neighbourhoods
@@ -102,6 +102,13 @@ def _tests(
     return Tests(snps, tested[0] * trait.spread, tested[1] * trait.spread, significance), kept
 
 
+def _p_alone(trait: Trait, groups: Ints, snp: int) -> float:
+    fit = allowing_for(trait.design, trait.tested_null, groups)
+    return p_value(
+        fit.shares(embedded_snps(trait.design.panel, np.array([snp]), fit.covariance))[0], fit.freedom
+    )
+
+
 def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     design, leads, signals = trait.design, posterior.leads.tolist(), posterior.probabilities
     fit, likely = likely_model(trait, posterior)
@@ -115,7 +122,7 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     speakers = np.unique(of_row, return_index=True)[1]
     called = np.zeros(len(rows), bool)
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(design, signals, calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, _p_alone(trait, groups, leads[0]), calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
     tests, kept = _tests(

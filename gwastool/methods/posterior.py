@@ -8,6 +8,8 @@ from gwastool.core.sampler.loci import LEAST_LOCI, Visits
 from gwastool.methods.averaging import sample_models
 from gwastool.methods.trait import Trait
 
+# The likeliest locus decides whether a trait has any call. In this range, that is worth more draws.
+_IN_DOUBT = 0.4, 0.88
 _BLOCK_VALUES = 1 << 22
 
 
@@ -15,17 +17,19 @@ class Posterior:
     def __init__(self, trait: Trait, candidates: Ints, favourites: Ints) -> None:
         """The chain starts among the `candidates`, and never loses sight of the `favourites`."""
         self._genome = genome = trait.design.genome
-        models = sample_models(trait, candidates, favourites)
+        for models in sample_models(trait, candidates, favourites):
+            draws, slots = np.nonzero((models.terms >= 0) & (models.terms < genome.panel.m))
+            self._visits = visits = Visits(
+                models.terms[draws, slots], draws, models.doubts[draws, slots], len(models.terms)
+            )
+            self.leads, self.probabilities = visits.loci(genome.linked(visits.snps, visits.snps))
+            if not _IN_DOUBT[0] < self.probabilities.max(initial=0) < _IN_DOUBT[1]:
+                break
         self.effect_variance = models.effect_variance
         if models.full:
             trait.notes.append(
                 f"the models reached their limit of {models.terms.shape[1]} QTNs, so some are missed"
             )
-        draws, slots = np.nonzero((models.terms >= 0) & (models.terms < genome.panel.m))
-        self._visits = visits = Visits(
-            models.terms[draws, slots], draws, models.doubts[draws, slots], len(models.terms)
-        )
-        self.leads, self.probabilities = visits.loci(genome.linked(visits.snps, visits.snps))
         if len(self.leads) < LEAST_LOCI:
             self._add_unvisited(models.runners_up)
 

@@ -15,12 +15,11 @@ from gwastool.core.arrays import Floats, Ints
 
 SNPS, GROUPS = range(2)
 HERITABILITIES = (np.arange(16) + 0.5) / 16
-_USUAL_QTNS, _USUAL_GROUPS = 10, 4
+_USUAL_QTNS, _USUAL_GROUPS = 15, 4
 # A SNP's prior is its variance to the power of the tilt. So a trait whose clear QTNs are common alleles
 # expects more of those. Half of the prior favours none.
 _TILTS = 0, 0, 1, 3
-_LEAST_PHI, _MOST_PHI = 0.02, 5
-_LEAST_INFORMATION = 4  # n phi. Large panels see effects below the least phi
+_LEAST_INFORMATION, _MOST_PHI = 4, 5  # the first is n phi: smaller effects cannot be told from polygenes
 
 
 class Background(NamedTuple):
@@ -52,15 +51,14 @@ class Prior(NamedTuple):
 
 def expected_qtns(tested: int, snps: int) -> float:
     """Where only some of the SNPs are tested, fewer QTNs are expected among them, but still about one."""
-    return min(_USUAL_QTNS * max(tested / snps, 1 / 8), tested / 4)
+    return min(_USUAL_QTNS * max(tested / snps, 1 / 12), tested / 4)
 
 
 def prior(samples: int, qtns: float) -> Prior:
-    """A rate is probably within a factor of three of the usual, but a long tail reaches 170 times that."""
-    least = min(_LEAST_PHI, _LEAST_INFORMATION / samples)
-    sizes = np.exp(np.arange(np.log(least), np.log(_MOST_PHI) + 0.2, 0.4))
-    logs = np.arange(-8, 24) * np.log(1.25)
-    chances = np.exp(-2 * logs**2) + 0.01 * np.exp(-np.abs(logs) / 2)
+    """A rate is probably within a factor of three of the usual, but a long tail reaches 100 times that."""
+    sizes = np.exp(np.arange(np.log(_LEAST_INFORMATION / samples), np.log(_MOST_PHI) + 0.2, 0.4))
+    logs = np.arange(-12, 22) * np.log(1.25)
+    chances = np.exp(-(logs**2) / 2) + 0.02 * np.exp(-np.abs(logs) / 2)
     return Prior(sizes, np.outer([qtns, _USUAL_GROUPS], np.exp(logs)), np.log(chances / chances.sum()))
 
 
