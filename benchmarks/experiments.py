@@ -155,7 +155,7 @@ class Experiments:
 
     def _mendelian(self):
         """A major gene in 90 lines, 5% of them exceptions: like the real resistance traits."""
-        random, samples = np.random.default_rng(0), self.real_traits().select("FID", "IID")
+        random, samples = np.random.default_rng(1), self.real_traits().select("FID", "IID")
         scored = random.permutation(len(samples)) < 90
         with open_bed(f"{self.panels['atwell']}.bed") as bed:
             carriers = bed.read(dtype="int8").T > 0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
 from sklearn.metrics import mutual_info_score
 
 from gwastool.core.covariance.interface import Covariance, Diagonal, Whitening
@@ -87,13 +87,14 @@ class PlainDiagonal(Diagonal):
     def restore(self, embedded):
         return embedded @ self._vectors.T
 
-    def redraw_within(self, residual, low, high, variances, noise):
+    def redraw_within(self, residual, bounds, variances, random):
         precision, moved = self._vectors / variances @ self._vectors.T, residual.copy()
-        for sample in np.flatnonzero(low < high):
-            spread = precision[sample, sample] ** -0.5
+        for sample in np.flatnonzero(bounds[0] < bounds[1]):
+            (low, high, leak), spread = bounds[:, sample], precision[sample, sample] ** -0.5
             mean = moved[sample] - precision[sample] @ moved * spread**2
-            ends = (low[sample] - mean) / spread, (high[sample] - mean) / spread
-            moved[sample] = stats.truncnorm.ppf(noise[0, sample], *ends, mean, spread)
+            moved[sample] = random.normal(mean, spread)
+            while not low < moved[sample] < high and random.random() > leak:
+                moved[sample] = random.normal(mean, spread)
         return moved
 
 

@@ -184,3 +184,13 @@ def test_the_table_names_each_traits_scale_and_model(tmp_path):
     expected = [("values", "normal"), ("ranks", "normal"), ("values", "latent"), ("ranks", "latent")]
     assert read("traits")["SCALE", "MODEL"].rows() == expected
     assert read("qtn").filter(pl.col("PROBABILITY") > 0.95)["SNP"].to_list() == ["snp400"] * 4
+
+
+def test_exceptions_to_a_major_gene_are_not_put_down_to_rare_snps(tmp_path):
+    random, copies = np.random.default_rng(7), random_copies(7, 12_000, 90, inbred=True)
+    copies[1::2] = 2 * (random.random((6000, 90)) < 0.025)
+    write_panel(tmp_path / "panel", copies)
+    affected = (copies[:12_000:600] > 0) ^ (random.random((20, 90)) < 0.05)
+    calls = analyse(tmp_path, named(affected))[1]("qtn")
+    snps, causes = causes_of(calls, np.arange(0, 12_000, 600))
+    assert (snps == causes).sum() >= 19 and len(calls) <= 23

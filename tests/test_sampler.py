@@ -94,10 +94,11 @@ def test_latent_values_follow_the_truncated_normal_that_rejection_gives():
     free = random.multivariate_normal(
         np.zeros(6), 0.7 * kinship / kinship.diagonal().mean() + 0.3 * np.eye(6), 400_000
     )
-    kept = free[((free > low) & (free < high)).all(axis=1)]
+    kept = free[((free > low) & (free < high) | (random.random(free.shape) < 0.05)).all(axis=1)]
     chain = [kept[0]]
-    for noise in random.random((30_000, 2, 6)):
-        chain.append(diagonal.redraw_within(chain[-1], low, high, 0.7 * diagonal.values + 0.3, noise))
+    for _ in range(30_000):
+        bounds = np.array([low, high, np.full(6, 0.05)])
+        chain.append(diagonal.redraw_within(chain[-1], bounds, 0.7 * diagonal.values + 0.3, random))
     np.testing.assert_allclose(np.mean(chain, axis=0), kept.mean(axis=0), atol=0.04)
     np.testing.assert_allclose(np.cov(chain, rowvar=False), np.cov(kept, rowvar=False), atol=0.05)
 

@@ -12,6 +12,7 @@ from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
+from gwastool.methods.latent import LatentValues
 from gwastool.methods.trait import Trait
 
 _SWEEPS, _MORE_SWEEPS = 320, 1280
@@ -37,14 +38,14 @@ class Models:
 class _Sampler:
     def __init__(self, trait: Trait) -> None:
         design = trait.design
-        self._trait, self._panel, self._space = trait, design.panel, design.sampling
-        space, self._random = self._space, np.random.default_rng([design.seed, 1])
+        self._panel, self._space = design.panel, design.sampling
+        space = self._space
         self.room = min(max(design.panel.n // _SAMPLES_A_TERM, 12), space.background.freedom - 2, MOST_TERMS)
         self.chain = Chain(
             space.background, space.prior, trait.tested_null.heritability, self.room, design.seed
         )
-        self._latent = trait.tested
-        self.chain.respond(space.diagonal.embed(self._latent))
+        self._latent = LatentValues(trait) if trait.tied else None
+        self.chain.respond(space.diagonal.embed(trait.tested))
         self.pool: Ints = np.empty(0, np.int64)
         self.runners_up: Ints = self.pool
         self._columns: Floats = np.empty((0, len(space.diagonal.values)), np.float32)
@@ -69,6 +70,7 @@ class _Sampler:
         space, m, groups = self._space, self._panel.m, len(self._space.groups)
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
         snps = np.unique(np.concatenate([space.terms[snps], held[held < m]]))
+        snps = snps[space.well_carried[snps]] if self._latent else snps
         self._columns, self.pool = self._columns_of(snps), np.append(snps, m + np.arange(groups))
         shares = np.hstack([space.shares[:, snps], np.full((len(space.shares), groups), 1 / max(groups, 1))])
         # The mean Bayes factor of SNPs without an effect, whose chi-squares are cut off.
@@ -77,23 +79,11 @@ class _Sampler:
         outside[SNPS] = max(1 - shares[0, : len(snps)].sum(), 0) * below / special.erf(np.sqrt(cutoff / 2))
         self.chain.use_pool(self._columns, self.pool >= m, shares, outside, np.searchsorted(self.pool, held))
 
-    def _redraw_ties(self, low: Floats, high: Floats) -> None:
-        """Draw the latent values given the model (Albert and Chib 1993)."""
-        diagonal, chain = self._space.diagonal, self.chain
-        embedded, spread = chain.draw_mean(self._random)
-        mean, variances = diagonal.restore(embedded), spread**2 / chain.model.weights[chain.at[HERITABILITY]]
-        noise = self._random.random((2, len(mean)))
-        rest = diagonal.redraw_within(self._latent - mean, low - mean, high - mean, variances, noise)
-        self._latent = mean + rest
-        if self._trait.binary:  # one cut sets no scale, which would drift
-            self._latent = high.min() + (self._latent - high.min()) / spread
-        chain.respond(diagonal.embed(self._latent))
-
     def run(self, sweeps: int, growing: bool) -> Draws:
-        draws, bounds = self.chain.new_draws(sweeps), self._trait.bounds
-        for block in parallel.blocks(sweeps, _SWEEPS_A_REDRAW if bounds else sweeps):
-            if bounds and block.start:
-                self._redraw_ties(*bounds)
+        draws = self.chain.new_draws(sweeps)
+        for block in parallel.blocks(sweeps, _SWEEPS_A_REDRAW if self._latent else sweeps):
+            if self._latent and block.start:
+                self._latent.redraw(self.chain)
             self.chain.run(Draws(draws.terms[block], draws.doubts[block], draws.at[block]), growing)
         return draws
 
@@ -125,6 +115,7 @@ class _Sampler:
             levels.append(int(chain.at[HERITABILITY]))
         count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
         scale = self._space.score_scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
+        scale = scale * self._space.well_carried if self._latent else scale
         new, rivals = (scores * scale for scores in self._scores(whole, list(without.values()), count))
         best = ranking.top(new, count)
         rivals[best], self.runners_up = 0, best[ranking.descending(new[best])]
@@ -146,6 +137,9 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
     sampler = _Sampler(trait)
     chain = sampler.chain
     sampler.fill(candidates, cutoff=10)
+    if trait.tied:  # the latent values settle around one term first, or others would stick to its exceptions
+        chain.at[SLOTS] = 1
+        sampler.run(2 * _LAST_BURN_IN, growing=False)
     sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP // 2)
     for _ in range(_MOST_PASSES):
         before = len(chain.terms)
@@ -155,7 +149,7 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
     sampler.run(_LAST_BURN_IN, growing=True)
     draws, slots = chain.new_draws(0), slice(chain.at[SLOTS])
     for sweeps in _SWEEPS, _MORE_SWEEPS:
-        draws = Draws(*map(np.vstack, zip(draws, sampler.run(sweeps, growing=False), strict=True)))
+        draws = draws.followed_by(sampler.run(sweeps, growing=False))
         terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
         phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
         full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == sampler.room

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.parallel import Memo
+from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.parallel import Memo, once
 from gwastool.core.sampler import model
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _SCANNED_HERITABILITIES = 0.12, 0.5, 0.88
 _TERMS_A_TEST = 5
 _ALPHA = 0.05
+_LEAST_CARRIERS = 5
 
 
 def _terms(design: "Design") -> Ints:
@@ -46,6 +47,15 @@ class SamplingSpace:
         self.shares = model.prior_shares(counts, panel.minor_frequency)
         self.groups = self.diagonal.embed(relatedness.groups.standardised(slice(None)))
         self._scales: Memo[float, Floats] = Memo()
+
+    @once
+    def well_carried(self) -> Bools:
+        """The SNPs that a trait with ties can tell from chance. A few lines share a class too easily."""
+        tally = self._design.panel.tally()
+        enough: Bools = (
+            tally.heterozygous + (tally.minor_copies - tally.heterozygous) / tally.ploidy >= _LEAST_CARRIERS
+        )
+        return enough
 
     def score_scales(self, heritability: float) -> Floats:
         """1 / x'Px, roughly, for each SNP that is a term, and 0 for the others."""

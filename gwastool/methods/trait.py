@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
@@ -110,20 +109,6 @@ class Trait:
     @property
     def tested(self) -> Floats:
         return self._tested[1]
-
-    @once
-    def bounds(self) -> tuple[Floats, Floats] | None:
-        """Of each sample's latent value, on the scale of `tested`. None for a trait with few ties."""
-        if not self.tied:
-            return None
-        levels, classes, sizes = np.unique(self.tested, return_inverse=True, return_counts=True)
-        if self.scale == "ranks":
-            cuts = special.ndtri(np.cumsum(sizes)[:-1] / len(classes))
-        else:
-            cuts = (levels[1:] + levels[:-1]) / 2
-        edges = np.concatenate([[-np.inf], cuts, [np.inf]])
-        alone = (sizes[classes] == 1) & (not self.binary)
-        return np.where(alone, self.tested, edges[classes]), np.where(alone, self.tested, edges[classes + 1])
 
     @once
     def raw_null(self) -> Fit:

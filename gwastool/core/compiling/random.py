@@ -37,3 +37,9 @@ def random_below(state: Any, bound: int) -> int:
 def uniform(state: Any) -> float:
     """Above 0 and below 1."""
     return (float(_next_bits(state) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@inlined
+def normal(state: Any) -> float:
+    """By the method of Box and Muller."""
+    return float(np.sqrt(-2 * np.log(uniform(state))) * np.cos(2 * np.pi * uniform(state)))

@@ -52,11 +52,12 @@ class Diagonal(ABC):
 
     @abstractmethod
     def redraw_within(
-        self, residual: Floats, low: Floats, high: Floats, variances: Floats, noise: Floats
+        self, residual: Floats, bounds: Floats, variances: Floats, random: np.random.Generator
     ) -> Floats:
-        """One step of a Markov chain on a normal vector over the samples, which must stay between bounds.
+        """One step of a Markov chain on a normal vector over the samples, which mostly stays between bounds.
 
-        Its mean is 0, and it has these `variances` in these coordinates. `noise` is (2, n) uniform numbers.
+        Its mean is 0, and it has these `variances` in these coordinates. `bounds` is (3, n): each sample's
+        low and high, and the factor on its density outside them. A sample with equal bounds stays.
         """
 
 

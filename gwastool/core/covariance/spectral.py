@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from gwastool.core.arrays import Floats
 from gwastool.core.compiling.jit import kernel
+from gwastool.core.compiling.random import normal, uniform
 from gwastool.core.covariance.interface import Covariance, Diagonal, SnpLengths, Whitening
 
 _MOST_IN_FLOAT64 = 1024
@@ -33,31 +35,27 @@ class _Weights(Whitening):
 
 
 @kernel
-def _redraw(
-    by_sample: Floats, weights: Floats, residual: Floats, low: Floats, high: Floats, noise: Floats
-) -> None:
-    """Move each sample in turn given the others, by a slice of its truncated normal (Damien and Walker 2001).
+def _redraw(by_sample: Floats, weights: Floats, residual: Floats, bounds: Floats, random: Any) -> None:
+    """Draw each sample in turn given the others, by rejection. `bounds` (3, n) is as in `redraw_within`.
 
-    `by_sample` is (n, n), with the eigenvectors in columns. `noise` is (2, n), and the others are (n,).
+    `by_sample` is (n, n), with the eigenvectors in columns. `weights` and `residual` are (n,).
     """
     solved, weighted = np.dot(residual.astype(np.float32), by_sample), np.empty(len(weights), np.float32)
     for sample in range(len(residual)):
-        if low[sample] < high[sample]:
+        low, high, leak = bounds[0, sample], bounds[1, sample], bounds[2, sample]
+        if low < high:
             own = by_sample[sample]
             for i in range(len(own)):
                 weighted[i] = own[i] * weights[i]
             precision = np.dot(weighted, own)
-            excess = np.dot(weighted, solved) / precision
-            reach = np.sqrt(excess**2 - 2 * np.log1p(-noise[0, sample]) / precision)
-            least = max(residual[sample] - excess - reach, low[sample])
-            step = (
-                least
-                + noise[1, sample] * (min(residual[sample] - excess + reach, high[sample]) - least)
-                - residual[sample]
-            )
-            residual[sample] += step
+            mean = residual[sample] - np.dot(weighted, solved) / precision
+            while True:
+                drawn = mean + normal(random) / np.sqrt(precision)
+                if low < drawn < high or uniform(random) < leak:
+                    break
+            step, residual[sample] = np.float32(drawn - residual[sample]), drawn
             for i in range(len(own)):
-                solved[i] += np.float32(step) * own[i]
+                solved[i] += step * own[i]
 
 
 class _Eigenvectors(Diagonal):
@@ -71,10 +69,10 @@ class _Eigenvectors(Diagonal):
         return embedded.astype(np.float32, copy=False) @ self._by_sample.T
 
     def redraw_within(
-        self, residual: Floats, low: Floats, high: Floats, variances: Floats, noise: Floats
+        self, residual: Floats, bounds: Floats, variances: Floats, random: np.random.Generator
     ) -> Floats:
-        moved = residual.copy()
-        _redraw(self._by_sample, (1 / variances).astype(np.float32), moved, low, high, noise)
+        moved, state = residual.copy(), random.integers(1 << 63, size=1, dtype=np.uint64)
+        _redraw(self._by_sample, (1 / variances).astype(np.float32), moved, bounds, state)
         return moved
 
 

@@ -66,6 +66,10 @@ class Draws(NamedTuple):
     doubts: Floats  # (D, K): the chance, given the others, that a slot's term is nothing rather than any term
     at: Ints  # (D, COUNTERS)
 
+    def followed_by(self, later: "Draws") -> "Draws":
+        pairs: Any = zip(self, later, strict=True)
+        return Draws(*(np.vstack(pair) for pair in pairs))
+
 
 @inlined
 def _add_multiple(target: Floats, row: int, source: Floats, source_row: int, times: Any) -> None:
