@@ -13,7 +13,28 @@ METHODS = "mblasso", "tslrf"
 # Traits for the peers that are too slow for all: GEMMA takes 15 s for one on atwell.
 GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
 SUSIE_TRAITS = {"scenario1": 100, "rice-eight": 40}
+# Runs on fewer than all the traits. The two methods share the sampler, so `tslrf` repeats only some of them.
+_ALL_BY_TSLRF = {"polygenic", "skewed", "binary", "shuffled", "polygenic+covariate"}
+_ALL_BY_TSLRF |= {"rice-polygenic", "rice-binary", "rice-skewed"}
+_FEWER = {
+    "mblasso": {"soynam-families": 100, "inbred-polygenic": 100, "outbred-many": 60, "mouse-eight": 100}
+    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian", "f2-dense", "inbred-dense"], 200),
+    "tslrf": {"soynam-families": 0, "inbred-polygenic": 0, "outbred-many": 20, "mouse-eight": 20},
+    "lmm": {"soynam-families": 50, "inbred-polygenic": 100},
+    "lmm --loco": {"f2-dense": 100, "inbred-dense": 100},
+}
 _BANDS = [0.1, 0.25, 0.5, 0.75, 0.9]
+
+
+def trait_count(lab, traits, method):
+    """None for all, and 0 to leave the run out."""
+    if lab.all_traits:
+        return None
+    return _FEWER[method].get(traits, 100 if method == "tslrf" and traits not in _ALL_BY_TSLRF else None)
+
+
+def _analysed(lab, traits, method, options=""):
+    return lab.analyse(traits, f"{method} {options}", trait_count(lab, traits, method))
 
 
 def known_genes(lab):
@@ -90,13 +111,24 @@ def nulls(lab):
     ]
     rows = []
     for traits, description, options, scanned in kinds:
-        found = [
-            read_table(f"{lab.analyse(traits, f'{method} {options}')}.traits.tsv")
+        found = {
+            method: read_table(f"{_analysed(lab, traits, method, options)}.traits.tsv")
             for method in (*METHODS, *["lmm"] * scanned)
-        ]
-        rates = [rate(one["N_QTN"] > 0) for one in found] + ["-"] * (not scanned)
+            if trait_count(lab, traits, method) != 0
+        }
+        rates = dict.fromkeys([*METHODS, "lmm"], "-") | {
+            method: rate(own["N_QTN"] > 0) + f" ({len(own)})" * (len(own) < 500)
+            for method, own in found.items()
+        }
         described = description + f", with `{options}`" * bool(options)
-        rows.append([lab.panel(traits).name, described, *rates, f"{found[0]['N_PUBLISHED'].mean():.1f}"])
+        rows.append(
+            [
+                lab.panel(traits).name,
+                described,
+                *rates.values(),
+                f"{found['mblasso']['N_PUBLISHED'].mean():.1f}",
+            ]
+        )
     return markdown(["panel", "trait", "mblasso %", "tslrf %", "lmm %", "SNPs with LOD >= 3"], rows)
 
 
@@ -116,9 +148,13 @@ HARD_TRAITS = {
 def hard_traits(lab):
     rows = []
     for traits, description in HARD_TRAITS.items():
-        scores = [lab.scores(traits, lab.analyse(traits, method)) for method in METHODS]
+        scores = [
+            lab.scores(traits, _analysed(lab, traits, method), count=trait_count(lab, traits, method))
+            for method in METHODS
+        ]
         cells = [percent(own, metric) for own in scores for metric in ("LOCUS_POWER", "FDR")]
-        rows.append([lab.panel(traits).name, description, scores[0]["all", "CALLS"][2], *cells])
+        counts = ", ".join(str(own["all", "CALLS"][2]) for own in scores)
+        rows.append([lab.panel(traits).name, description, counts, *cells])
     measures = [f"{method} {measure} %" for method in METHODS for measure in ("power", "FDR")]
     return markdown(["panel", "trait", "traits", *measures], rows)
 
@@ -156,9 +192,11 @@ def repeatability(lab):
         first, second = (
             read_table(f"{lab.analyse(traits, f'mblasso --seed {seed}', 50)}.loci.tsv") for seed in (1, 2)
         )
-        # A locus may have another lead, and one that the second run does not list counts as 0.
+        # A locus may have another lead, if that leads none in the first run. An unlisted one counts as 0.
+        second = second.join(first.select("TRAIT", "SNP", TAKEN=True), on=["TRAIT", "SNP"], how="left")
         pairs = first.with_row_index().join(second, on=["TRAIT", "CHR"], how="left", suffix="_2")
         overlap = (pl.col("CS_START") <= pl.col("CS_END_2")) & (pl.col("CS_START_2") <= pl.col("CS_END"))
+        overlap &= pl.col("TAKEN").is_null() | (pl.col("SNP") == pl.col("SNP_2"))
         again = (
             pl.col("PROBABILITY_2")
             .filter(overlap)
@@ -183,7 +221,7 @@ def _held(pairs, name):
 
 def interval_row(lab, traits, method):
     hidden = " --exclude {work}/" + f"{traits}.snps" if traits.endswith("hidden") else ""
-    calls = read_table(f"{lab.analyse(traits, method + hidden)}.qtn.tsv")
+    calls = read_table(f"{_analysed(lab, traits, method, hidden)}.qtn.tsv")
     pairs = _true_pairs(lab, traits, calls)
     true = pairs["index"].n_unique()
     described = lab.panel(traits).name, "hidden" if hidden else "typed", method, f"{true} of {len(calls)}"

@@ -54,7 +54,8 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "OMP", 
 
 
 class Experiments:
-    def __init__(self, data, work, peers):
+    def __init__(self, data, work, peers, all_traits=False):
+        self.all_traits = all_traits
         self.atwell, self.work, self.peers = (
             data.resolve() / "panels/atwell",
             work.resolve(),

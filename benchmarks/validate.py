@@ -10,8 +10,11 @@ TABLES = [*papers.TABLES, *calls.TABLES]
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=[table.__name__ for table in TABLES])
+    parser.add_argument(
+        "--all-traits", action="store_true", help="500 traits or more in every check of calls"
+    )
     arguments = parser.parse_args()
-    lab = Experiments(arguments.data, arguments.work, arguments.peers)
+    lab = Experiments(arguments.data, arguments.work, arguments.peers, arguments.all_traits)
     for table in TABLES:
         if not arguments.only or table.__name__ in arguments.only:
             publish("validation.md", table.__name__, table(lab))

@@ -118,7 +118,7 @@ class _Sampler:
         scale = scale * self._space.well_carried if self._latent else scale
         new, rivals = (scores * scale for scores in self._scores(whole, list(without.values()), count))
         best = ranking.top(new, count)
-        rivals[best], self.runners_up = 0, best[ranking.descending(new[best])]
+        rivals[best], self.runners_up = 0, self._space.terms[best[ranking.descending(new[best])]]
         seen, times = np.unique(np.concatenate(visited), return_counts=True)
         kept = (
             favourites,
