@@ -12,7 +12,7 @@ from benchmarks.common import markdown, read_table
 METHODS = "mblasso", "tslrf"
 # Traits for the peers that are too slow for all: GEMMA takes 15 s for one on atwell.
 GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
-SUSIE_TRAITS = {"scenario1": 100, "rice-eight": 40}
+SUSIE_TRAITS = {"scenario1": 100}
 # Runs on fewer than all the traits. The two methods share the sampler, so `tslrf` repeats only some of them.
 _ALL_BY_TSLRF = {"polygenic", "skewed", "binary", "shuffled", "polygenic+covariate"}
 _ALL_BY_TSLRF |= {"rice-polygenic", "rice-binary", "rice-skewed"}

@@ -142,7 +142,6 @@ def flowering(lab):
         ("EM-BLASSO", real, "mblasso --rule published --screen none"),
         ("mixed model", real, "lmm --exact --test raw"),
         ("default rule", real, "mblasso"),
-        ("default rule, shuffled", shuffled, "mblasso"),
     ):
         found = read_table(
             f"{lab.analyse(traits, command + ' --maf 0.1 --transform log --ancestries auto')}.traits.tsv"

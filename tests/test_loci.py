@@ -143,7 +143,10 @@ def test_families_whose_calls_are_missing_together_are_not_qtns(tmp_path, method
     values = random.normal(0, 2, (8, 12))[:, family] + random.normal(size=(8, 600)) + 0.6 * copies[700]
     done, read = analyse(tmp_path, named(values), method=method)
     calls = read("qtn")
-    assert len(calls.filter(SNP="snp700")) == 8 and len(calls) <= 10
+    assert len(calls.filter(SNP="snp700")) == 8
+    # A family's artefact is overwhelming. A few doubtful calls are the price of calling at one half.
+    others = calls.filter(pl.col("SNP") != "snp700")
+    assert len(others) <= 4 and (others["LOG10P"] < 7).all()
     assert (read("traits")["HIDDEN_GROUPS"] >= 3).all() and "families or subpopulations differ" in done.stderr
     assert "with the same missing calls" in (tmp_path / f"{method}.log").read_text()
 

@@ -168,7 +168,7 @@ def test_without_a_scan_or_a_home_it_draws_the_rest_and_says_how_to_get_all(tmp_
     }
     text = Page(tmp_path / "a").text
     assert shlex.join(["gwastool", *arguments, "--plot"]) in text
-    assert "50 trees" in text and "The top 20 SNPs were reported" in text
+    assert "50 trees" in text and "reported by the published rule (top 20)" in text
 
 
 def test_qc_structure_and_evaluate_share_a_page(tmp_path):
