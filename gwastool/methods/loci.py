@@ -132,6 +132,7 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
         np.einsum("ij,ij->i", design.panel.centred(snps), design.panel.centred(tests.snps[of_row]))
     )
     tests = Tests(snps, signs * tests.effects[of_row], tests.errors[of_row], tests.minus_log10_p[of_row])
+    called &= ~np.isnan(tests.effects)  # likelier calls explain it completely
     return Loci(
         tests,
         [row.credible_set for row in rows],
