@@ -237,6 +237,7 @@ def test_degenerate_inputs_give_finite_results(tmp_path, method):
         assert "Warning" not in done.stderr and "ones" in done.stderr
         calls, traits = done.table("qtn"), done.table("traits")
         assert np.isfinite(traits["H2", "LAMBDA_GC", "PVE", "AIC"].to_numpy()).all()
+        assert np.isfinite(traits.filter(MODEL="normal")["THRESHOLD"].to_numpy()).all()
         assert np.isfinite(calls["BETA", "SE", "LOG10P"].to_numpy()).all()
         assert "snp0" in calls.filter(TRAIT="one_snp")["SNP"] and not {"snp1", "snp2", "snp30"} & set(
             calls["SNP"]

@@ -108,6 +108,11 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], most: int | None
     return [job.results[index] for index in range(len(items))]
 
 
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """The results of different tasks, which run side by side."""
+    return each(lambda task: task(), tasks)
+
+
 def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 

@@ -1,8 +1,5 @@
 """One trait from values to findings, by any of the association methods."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from gwastool.core import parallel
@@ -62,8 +59,9 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
         return scanned.threshold if scanned else unscanned, _inflation(trait, scanned)
 
     # Side by side, since the eigendecomposition and the sampler keep only one thread busy.
-    tasks: list[Callable[[], Any]] = [of_the_genome, lambda: _find(settings, trait, scanned)]
-    (threshold, genomic_control), (candidates, chances, loci) = parallel.each(lambda task: task(), tasks)
+    (threshold, genomic_control), (candidates, chances, loci) = parallel.together(
+        of_the_genome, lambda: _find(settings, trait, scanned)
+    )
     if len(loci.hidden_groups):
         trait.details.append(describe(trait.design, loci.hidden_groups))
     published = bool(candidates) and settings.calling.rule == "published"

@@ -16,7 +16,7 @@ from gwastool.methods.latent import LatentValues
 from gwastool.methods.trait import Trait
 
 _SWEEPS, _MORE_SWEEPS = 320, 1280
-MOST_TERMS, _SAMPLES_A_TERM = 1000, 4
+_MOST_TERMS, _SAMPLES_A_TERM = 1000, 4
 _STOPS = 4  # models that each pass over the genome is made for
 _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
 _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
@@ -40,7 +40,7 @@ class _Sampler:
         design = trait.design
         self._panel, self._space = design.panel, design.sampling
         space = self._space
-        self.room = min(max(design.panel.n // _SAMPLES_A_TERM, 12), space.background.freedom - 2, MOST_TERMS)
+        self.room = min(max(design.panel.n // _SAMPLES_A_TERM, 12), space.background.freedom - 2, _MOST_TERMS)
         self.chain = Chain(
             space.background, space.prior, trait.tested_null.heritability, self.room, design.seed
         )

@@ -1,8 +1,7 @@
 """The single-marker mixed-model scan."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -68,11 +67,9 @@ def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
 
 
 def _blank_scan(trait: Trait, calling: Calling) -> GenomeScan:
-    tasks: list[Callable[[], Any]] = [
-        lambda: _hidden_groups(trait, calling),
-        lambda: genome_wide_threshold(trait, calling.alpha),
-    ]
-    groups, threshold = parallel.each(lambda task: task(), tasks)
+    groups, threshold = parallel.together(
+        lambda: _hidden_groups(trait, calling), lambda: genome_wide_threshold(trait, calling.alpha)
+    )
     m, null = trait.design.panel.m, allowing_for(trait.design, trait.tested_null, groups)
     return GenomeScan(
         Tests(np.arange(m), *(not_computed(m) for _ in range(3))), np.zeros(m), null, groups, threshold

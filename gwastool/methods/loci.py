@@ -21,7 +21,7 @@ from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Calling
 
 _LIKELY = 0.5  # loci from this probability up are in the model while the others are placed
-_SAME_LOCUS = 0.011
+_SAME_LOCUS = 0.011  # the probability that a lead may lose by moving
 
 
 class _Row(NamedTuple):
@@ -82,14 +82,12 @@ def _rows(design: Design, signal: int, lead: int, probability: float, own: Credi
 
 
 def _tests(
-    trait: Trait, groups: Ints, snps: Ints, calls: Ints, effect_variance: float
+    trait: Trait, null: Fit, groups: Ints, snps: Ints, calls: Ints, effect_variance: float
 ) -> tuple[Tests, Floats]:
-    """Given the calls. Also returns what the prior leaves of each effect, if it is real."""
+    """Given the calls, and `null` with its `groups`. Also returns what the prior leaves of a real effect."""
     design = trait.design
     embedded = embedded_snps(design.panel, snps, design.covariance)
-    effects, errors, fit = tested = effects_given(
-        allowing_for(design, trait.tested_null, groups), embedded, calls
-    )
+    effects, errors, fit = effects_given(null, embedded, calls)
     squares, freedom = np.square(effects / errors), np.full(len(snps), fit.freedom)
     freedom[calls] += 1
     significance = np.empty(len(snps))
@@ -98,14 +96,13 @@ def _tests(
     variance = effect_variance * (1 + fit.ratio) * fit.squares / (fit.freedom + 1)
     kept = variance / (variance + errors**2 * design.panel.sum_squares[snps] / design.panel.n)
     if trait.tests_scores:
-        tested = effects_given(allowing_for(design, trait.raw_null, groups), embedded, calls)
-    return Tests(snps, tested[0] * trait.spread, tested[1] * trait.spread, significance), kept
+        effects, errors, _ = effects_given(allowing_for(design, trait.raw_null, groups), embedded, calls)
+    return Tests(snps, effects * trait.spread, errors * trait.spread, significance), kept
 
 
-def _p_alone(trait: Trait, groups: Ints, snp: int) -> float:
-    fit = allowing_for(trait.design, trait.tested_null, groups)
+def _p_alone(design: Design, null: Fit, snp: int) -> float:
     return p_value(
-        fit.shares(embedded_snps(trait.design.panel, np.array([snp]), fit.covariance))[0], fit.freedom
+        null.shares(embedded_snps(design.panel, np.array([snp]), null.covariance))[0], null.freedom
     )
 
 
@@ -120,13 +117,13 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     of_row, snps, probabilities = (np.array([row[field] for row in rows]) for field in range(3))
     # One row speaks for each signal, since twins cannot be in a model together.
     speakers = np.unique(of_row, return_index=True)[1]
-    called = np.zeros(len(rows), bool)
+    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(trait, signals, _p_alone(trait, groups, leads[0]), calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, _p_alone(design, null, leads[0]), calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
     tests, kept = _tests(
-        trait, groups, snps[speakers], np.flatnonzero(called[speakers]), posterior.effect_variance
+        trait, null, groups, snps[speakers], np.flatnonzero(called[speakers]), posterior.effect_variance
     )
     signs = np.sign(
         np.einsum("ij,ij->i", design.panel.centred(snps), design.panel.centred(tests.snps[of_row]))

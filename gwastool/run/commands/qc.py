@@ -69,7 +69,7 @@ def _write_genotype_files(
     else:
         # The fileset mostly waits for the disk, and the tables for the processor.
         writers: list[Callable[[], None]] = [write_tables, lambda: _write_fileset(run, genotypes, verdict)]
-        parallel.each(lambda write: write(), writers)
+        parallel.together(*writers)
 
 
 def run_qc(request: QcRequest) -> None:
