@@ -1,10 +1,11 @@
 """The sampler's probabilities against sums over every model, made with dense matrices."""
 
 import itertools
+import weakref
 
 import numpy as np
 import pytest
-from helpers import dense_kinship, panel_of, random_copies
+from helpers import dense_kinship, panel_of, random_copies, trait_on
 from scipy import special, stats
 from scipy.cluster import hierarchy
 
@@ -14,6 +15,7 @@ from gwastool.core.sampler import model
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import HERITABILITY
 from gwastool.core.sampler.loci import Visits
+from gwastool.methods.posterior import Posterior
 from gwastool.methods.twins import Twins
 
 SNPS, GROUPS = 6, 1
@@ -132,3 +134,14 @@ def test_twins_share_every_fingerprint():
     twins = Twins([np.array([1.0, 2, 1, 1, 2]), np.array([5.0, 5, 6, 5, 5])])
     assert twins.first(slice(None)).tolist() == [0, 1, 2, 0, 1]
     assert [part.tolist() for part in twins.of(np.array([2, 3]))] == [[0, 2, 3], [1, 0, 1]]
+
+
+def test_a_finished_design_is_freed_without_a_collection():
+    trait, none = (
+        trait_on(random_copies(0, 300, 60), np.random.default_rng(0).normal(size=60)),
+        np.empty(0, int),
+    )
+    Posterior(trait, none, none)
+    design = weakref.ref(trait.design)
+    del trait
+    assert design() is None

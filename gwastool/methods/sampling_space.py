@@ -1,5 +1,6 @@
 """What the samplers of all traits with one design share."""
 
+import weakref
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +36,9 @@ def _terms(design: "Design") -> Ints:
 
 class SamplingSpace:
     def __init__(self, design: "Design") -> None:
-        self._design, panel, relatedness = design, design.panel, design.relatedness
+        # The design holds this. A cycle would keep every finished design's arrays until a collection.
+        self._design: Design = weakref.proxy(design)
+        panel, relatedness = design.panel, design.relatedness
         self.diagonal = relatedness.diagonal
         self.background = model.background(
             self.diagonal.values, self.diagonal.embed(design.covariates).astype(float)
