@@ -33,7 +33,7 @@ def trait_count(lab, traits, method):
     return _FEWER[method].get(traits, 100 if method == "tslrf" and traits not in _ALL_BY_TSLRF else None)
 
 
-def _analysed(lab, traits, method, options=""):
+def analysed(lab, traits, method, options=""):
     return lab.analyse(traits, f"{method} {options}", trait_count(lab, traits, method))
 
 
@@ -112,7 +112,7 @@ def nulls(lab):
     rows = []
     for traits, description, options, scanned in kinds:
         found = {
-            method: read_table(f"{_analysed(lab, traits, method, options)}.traits.tsv")
+            method: read_table(f"{analysed(lab, traits, method, options)}.traits.tsv")
             for method in (*METHODS, *["lmm"] * scanned)
             if trait_count(lab, traits, method) != 0
         }
@@ -149,7 +149,7 @@ def hard_traits(lab):
     rows = []
     for traits, description in HARD_TRAITS.items():
         scores = [
-            lab.scores(traits, _analysed(lab, traits, method), count=trait_count(lab, traits, method))
+            lab.scores(traits, analysed(lab, traits, method), count=trait_count(lab, traits, method))
             for method in METHODS
         ]
         cells = [percent(own, metric) for own in scores for metric in ("LOCUS_POWER", "FDR")]
@@ -159,10 +159,10 @@ def hard_traits(lab):
     return markdown(["panel", "trait", "traits", *measures], rows)
 
 
-def _true_pairs(lab, traits, loci):
+def true_pairs(lab, traits, loci):
     """Each row of `loci`, by its index, with each QTN that it is linked to."""
     pairs = loci.with_row_index().join(read_table(lab.truth(traits)), on=["TRAIT", "CHR"], suffix="_QTN")
-    with open_bed(f"{lab.panel(traits)}.bed") as bed:
+    with open_bed(f"{lab.genotypes(traits, complete=True)[1]}.bed") as bed:
         row_of = {name: row for row, name in enumerate(bed.sid)}
         copies = [
             bed.read(np.s_[:, [row_of[name] for name in pairs[column]]]) for column in ("SNP", "SNP_QTN")
@@ -177,7 +177,7 @@ def probabilities(lab):
     for traits in ("sim10k-varied", "rice-varied"):
         for method in METHODS:
             loci = read_table(f"{lab.analyse(traits, method)}.loci.tsv").filter(pl.col("PROBABILITY") >= 0.05)
-            real = np.isin(np.arange(len(loci)), _true_pairs(lab, traits, loci)["index"])
+            real = np.isin(np.arange(len(loci)), true_pairs(lab, traits, loci)["index"])
             stated = loci["PROBABILITY"].to_numpy()
             bands = [np.digitize(stated, _BANDS) == band for band in range(len(_BANDS) + 1)]
             cells = [f"{100 * stated[own].mean():.0f}: {rate(real[own], 0)}" for own in bands]
@@ -221,8 +221,8 @@ def _held(pairs, name):
 
 def interval_row(lab, traits, method):
     hidden = " --exclude {work}/" + f"{traits}.snps" if traits.endswith("hidden") else ""
-    calls = read_table(f"{_analysed(lab, traits, method, hidden)}.qtn.tsv")
-    pairs = _true_pairs(lab, traits, calls)
+    calls = read_table(f"{analysed(lab, traits, method, hidden)}.qtn.tsv")
+    pairs = true_pairs(lab, traits, calls)
     true = pairs["index"].n_unique()
     described = lab.panel(traits).name, "hidden" if hidden else "typed", method, f"{true} of {len(calls)}"
     each = len(pairs) / pairs.n_unique(["TRAIT", "SNP_QTN"])

@@ -7,16 +7,30 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from bed_reader import open_bed
+from bed_reader import open_bed, to_bed
 
 from benchmarks.common import GWASTOOL, read_table, run, write_table
-from benchmarks.crosses import write_cross
 from benchmarks.datasets import write_mouse
 
 _EIGHT_QTNS = "--h2 0.15,0.12,0.1,0.08,0.06,0.05,0.04,0.04 --qtn-maf 0.15 --polygenic 0.16"
 _SIX_QTNS = "--qtn {atwell}/sim10k.qtn.tsv"
 _HIDDEN = "--h2 0.25,0.2,0.15 --qtn-maf 0.1 --polygenic 0.15 --extract {hidden}"
 _CROSS = "--h2 0.3,0.15"
+_DENSE_CROSS = "--samples 180 --snps 150000 --chromosomes 3 --spacing 600 --missing-rate 0.01"
+_SMALL = "--samples 300 --snps 10000 --spacing 5000 --populations 3 --fst 0.05"
+# Options of `simulate`.
+_PANELS = {
+    "outbred": "--samples 1000 --snps 10000 --spacing 50000",
+    "f2": f"{_DENSE_CROSS} --cross f2",
+    "inbred": f"{_DENSE_CROSS} --cross inbred",
+    "herd": _SMALL,
+    "tetraploid": f"{_SMALL} --ploidy 4",
+    "sparse_f2": "--samples 200 --snps 2000 --chromosomes 10 --spacing 250000 --cross f2",
+}
+HETEROZYGOUS_PANELS, MODES = (
+    ("herd", "sparse_f2", "tetraploid"),
+    ("additive", "dominant", "recessive", "overdominant"),
+)
 # Panel, replicates, and options of `simulate`.
 SIMULATED = {
     "scenario1": ("sim10k", 1000, _SIX_QTNS),
@@ -43,6 +57,18 @@ SIMULATED = {
     "f2-dense": ("f2", 500, _CROSS),
     "inbred-dense": ("inbred", 500, _CROSS),
     "inbred-polygenic": ("inbred", 500, "--polygenic 0.1"),
+    "gappy_rice-causes": ("gappy_rice", 500, _HIDDEN),
+    "gappy_herd-causes": ("gappy_herd", 500, _HIDDEN),
+} | {
+    f"{panel}-{name}": (panel, 500, options)
+    for panel in HETEROZYGOUS_PANELS
+    for name, options in {
+        **{mode: f"--h2 0.1 --qtn-maf 0.2 --polygenic 0.2 --qtn-mode {mode}" for mode in MODES},
+        "eight": _EIGHT_QTNS,
+        "mixed": "--h2 0.1,0.1,0.1,0.1 --qtn-maf 0.2 --polygenic 0.2 --qtn-mode " + ",".join(MODES),
+        "polygenic": "--polygenic 0.3",
+        "binary": "--polygenic 0.3 --prevalence 0.25",
+    }.items()
 }
 _RESHAPED = {
     "rice-skewed": lambda z: (z * 2).exp(),
@@ -67,30 +93,35 @@ class Experiments:
         self.work.mkdir(parents=True, exist_ok=True)
         write_table(read_table(self.atwell / "sim10k.qtn.tsv").drop("H2"), self.work / "effects.tsv")
 
-    def panel(self, traits):
-        start = traits.partition("-")[0]
-        name = SIMULATED.get(traits, [start if start in self.panels else "atwell"])[0]
+    def _panel_named(self, name):
         prefix = self.panels.get(name, self.work / name)
-        if Path(f"{prefix}.bed").exists():
+        if Path(f"{prefix}.bed").exists() or Path(f"{prefix}.pgen").exists():
             pass
         elif name == "mouse":
             write_mouse(prefix)
-        elif name == "outbred":
-            run(
-                GWASTOOL,
-                "simulate",
-                "--samples",
-                1000,
-                "--snps",
-                10_000,
-                "--spacing",
-                50_000,
-                "--out",
-                prefix,
-            )
+        elif name in _PANELS:
+            run(GWASTOOL, "simulate", *_PANELS[name].split(), "--seed", 50, "--out", prefix)
         else:
-            write_cross(prefix, inbred=name == "inbred", seed=0)
+            self._write_with_gaps(self._panel_named(name.removeprefix("gappy_")), prefix)
         return prefix
+
+    def _write_with_gaps(self, source, target):
+        """The SNPs that QTNs are drawn from lose 30% of their calls."""
+        with open_bed(f"{source}.bed") as bed:
+            copies = bed.read()
+            causes = copies[:, ::_HIDDEN_EVERY]
+            causes[np.random.default_rng(0).random(causes.shape) < 0.3] = np.nan
+            to_bed(f"{target}.bed", copies, bed.properties)
+
+    def panel(self, traits):
+        start = traits.partition("-")[0]
+        return self._panel_named(SIMULATED.get(traits, [start if start in self.panels else "atwell"])[0])
+
+    def genotypes(self, traits, complete=False):
+        """The options that read them. With `complete`, as they were before any calls were taken out."""
+        prefix = self.panel(traits)
+        prefix = self._panel_named(prefix.name.removeprefix("gappy_")) if complete else prefix
+        return "--bfile" if Path(f"{prefix}.bed").exists() else "--pfile", prefix
 
     def _hidden_snps(self, traits):
         """The SNPs that QTNs are drawn from, and that the analysis then goes without."""
@@ -179,7 +210,15 @@ class Experiments:
                 word.format(atwell=self.atwell, work=self.work, hidden=hidden) for word in options.split()
             ]
             drawn = "--replicates", replicates, "--seed", list(SIMULATED).index(name) + 101
-            run(GWASTOOL, "simulate", "--bfile", self.panel(name), *causes, *drawn, "--out", self.work / name)
+            run(
+                GWASTOOL,
+                "simulate",
+                *self.genotypes(name, complete=True),
+                *causes,
+                *drawn,
+                "--out",
+                self.work / name,
+            )
         elif name == "shuffled":
             write_table(self.shuffled(self.real_traits().columns[2:], 5), path)
         elif name in _RESHAPED:
@@ -218,7 +257,7 @@ class Experiments:
         out.parent.mkdir(exist_ok=True)
         if not list(out.parent.glob(f"{out.name}.*.json")):
             print(f"Running {out.name}", flush=True)
-            inputs = ["--bfile", self.panel(traits), "--pheno", self.traits(traits, count)]
+            inputs = [*self.genotypes(traits), "--pheno", self.traits(traits, count)]
             if traits.endswith("+covariate"):
                 inputs += ["--covar", self._covariate()]
             run(GWASTOOL, *words, *inputs, "--out", out)
@@ -229,7 +268,13 @@ class Experiments:
     @functools.cache  # noqa: B019
     def scores(self, traits, results, *options, count=None):
         """(value, standard error, traits) by QTN and metric."""
-        inputs = "--truth", self.truth(traits, count), "--bfile", self.panel(traits), "--results", results
+        inputs = (
+            "--truth",
+            self.truth(traits, count),
+            *self.genotypes(traits, complete=True),
+            "--results",
+            results,
+        )
         table = read_table(run(GWASTOOL, "evaluate", *inputs, *options, "--out", "-").encode())
         return {
             (qtn, metric): rest for qtn, metric, *rest in table["QTN", "METRIC", "VALUE", "SE", "N"].rows()

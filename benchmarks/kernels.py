@@ -10,7 +10,8 @@ from gwastool.core import parallel
 from gwastool.core.covariance.choice import covariance_of
 from gwastool.core.covariance.kinship import relationship_sum
 from gwastool.core.forest.forest import grow_forest
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.genotypes.stores import store_of
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.scan import scan
 
@@ -33,7 +34,7 @@ def kernel_table(work):
     parallel.set_threads(1)
     packed = np.memmap(work / "million.bed", np.uint8, "r", 3).reshape(-1, 250)
     panel, random = (
-        store_of_calls(packed, 1000).panel(np.arange(len(packed)), np.arange(1000)),
+        store_of(Coded(packed, 2, 1000)).panel(np.arange(len(packed)), np.arange(1000)),
         np.random.default_rng(0),
     )
     part, vectors = panel.take(np.flatnonzero(panel.sum_squares)[:50_000]), random.normal(size=(32, 1000))

@@ -10,7 +10,8 @@ from typing import Literal
 from gwastool.settings.methods import Association
 
 # A name is never missing, so a trait or chromosome may be called NA. Other text may be missing.
-Kind = Literal["name", "text", "whole", "real"]
+# A position is whole, unless the map is in cM.
+Kind = Literal["name", "text", "whole", "real", "position"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Table:
 
 _TRAIT = Column("TRAIT", "name", "the trait, as in the input")
 _CHR = Column("CHR", "name", "the chromosome")
-_BP = Column("BP", "whole", "the position")
+_BP = Column("BP", "position", "the position, in the map's unit")
 _SNP = Column("SNP", "name", "the SNP's name")
 _SITE = _CHR, _BP, _SNP
 _ALLELES = (
@@ -77,17 +78,21 @@ _RANKING = (
 _PROBABILITY = Column("PROBABILITY", "real", "that the SNP, or one linked to it, is a QTN")
 _STATUS = Column("STATUS", "name", "`ok`, or why the trait failed")
 
+_DOMINANCE = (
+    Column("DOMINANCE", "real", "how far heterozygotes lie above the middle of the two homozygotes"),
+    Column("DOMINANCE_SE", "real", "its standard error"),
+)
 _LOCUS = (
     *_TEST,
     Column(
         "PVE",
         "real",
-        "`BETA`² times the genotype's variance, as a fraction of the trait's; scaled down if the calls' "
+        "the variance of the locus's effects, as a fraction of the trait's; scaled down if the calls' "
         "would sum to more than they explain together",
     ),
     _FOUND_BY,
-    Column("CS_START", "whole", "the credible set's first position"),
-    Column("CS_END", "whole", "its last position"),
+    Column("CS_START", "position", "the credible set's first position"),
+    Column("CS_END", "position", "its last position"),
     Column("CS_SIZE", "whole", "its number of SNPs"),
     Column("GENES", "text", "with `--genes`, those in or near the region, nearest first"),
     _CALL,
@@ -96,12 +101,19 @@ _LOCUS = (
     _PROBABILITY,
     Column(
         "REGION_START",
-        "whole",
+        "position",
         "the start of the stretch that holds the cause, even if that is not genotyped",
     ),
-    Column("REGION_END", "whole", "its end"),
+    Column("REGION_END", "position", "its end"),
     Column("BETA_SHRUNK", "real", "the effect to expect in new data: `BETA`, less the luck of being found"),
     Column("TWINS", "text", "SNPs elsewhere with the very same genotypes, of which the first 20"),
+    *_DOMINANCE,
+    Column(
+        "MODE",
+        "text",
+        "[how A1 acts](methods.md#dominance): `additive`, `partial`, `dominant`, `recessive` or "
+        "`overdominant`",
+    ),
 )
 QTN = Table("qtn", "call", _LOCUS)
 LOCI = Table(
@@ -172,6 +184,11 @@ TRAITS = Table(
             "whole",
             "the [groups of samples](methods.md#hidden-groups) that were allowed for",
         ),
+        Column(
+            "GENE_ACTION",
+            "text",
+            "`genotypic` if [dominance](methods.md#dominance) was allowed, else `additive`",
+        ),
     ),
 )
 CREDIBLE = Table(
@@ -220,6 +237,7 @@ GENES = Table(
     ),
 )
 SCAN = Table("scan", "SNP and trait", _TEST)
+GENOTYPIC_SCAN = Table(SCAN.name, SCAN.row, (*_TEST, *_DOMINANCE))
 LD = Table("ld", "SNP around a call", (_TRAIT, _CALL, *_SITE, _R2))
 
 _METHOD = Column("METHOD", "name", "the method")
@@ -261,7 +279,7 @@ VARIANTS = Table(
         Column("MAF", "real", "the frequency of the minor allele"),
         _MISSING,
         _HET,
-        Column("HWE_P", "real", "the exact test of Hardy-Weinberg equilibrium"),
+        Column("HWE_P", "real", "the test of Hardy-Weinberg equilibrium"),
         _REMOVED_BY,
     ),
 )
@@ -297,7 +315,15 @@ _SIMULATED = Column("BETA", "real", "the true effect"), Column("H2", "real", "it
 TRUTH = Table(
     "truth",
     "simulated QTN",
-    (_TRAIT, *_SITE, *_SIMULATED, *_ALLELES, Column("SCALE", "name", "`trait` or `liability`")),
+    (
+        _TRAIT,
+        *_SITE,
+        *_SIMULATED,
+        *_ALLELES,
+        Column("SCALE", "name", "`trait` or `liability`"),
+        Column("DOMINANCE", "real", "the true effect of heterozygosity"),
+        Column("MODE", "text", "how A1 acts"),
+    ),
 )
 EPISTASIS = Table(
     "epistasis",
@@ -337,13 +363,14 @@ COMPARISON = Table(
 
 def association_tables(association: Association) -> list[Table]:
     """The main table, which `--out -` prints, comes first."""
+    scan = GENOTYPIC_SCAN if association.genotypic_scan else SCAN
     tables = [
-        *([QTN, CANDIDATES] if association.two_stage else [SCAN, QTN]),
+        *([QTN, CANDIDATES] if association.two_stage else [scan, QTN]),
         TRAITS,
         CREDIBLE,
         GROUPS,
         *[LOCI] * bool(association.two_stage),
         *[GENES] * bool(association.genes),
-        *[SCAN, LD] * bool(association.scanning),
+        *[scan, LD] * bool(association.scanning),
     ]
     return [table.of(association.method.name) for table in dict.fromkeys(tables)]

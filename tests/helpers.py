@@ -5,7 +5,8 @@ from bed_reader import open_bed, to_bed
 
 from gwastool.core.covariance.choice import covariance_of
 from gwastool.core.genotypes.bed_code import pack
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.genotypes.stores import store_of
 from gwastool.core.mixed.fit import Fit
 from gwastool.io.cohort import join_cohort
 from gwastool.io.genotypes.formats import read_genotypes
@@ -45,7 +46,7 @@ def panel_of(copies, samples=None):
     dense = copies[:, samples]
     dense = np.nan_to_num(dense - np.nanmean(dense, axis=1, keepdims=True))
     rows = np.flatnonzero(dense.any(axis=1))
-    return store_of_calls(pack(codes), copies.shape[1]).panel(rows, samples), dense[rows]
+    return store_of(Coded(pack(codes), 2, copies.shape[1])).panel(rows, samples), dense[rows]
 
 
 def null_fit(panel, trait, covariates=(), ratio=None):

@@ -37,6 +37,9 @@ def lines_of(rows, separator="\t"):
 
 def unpacked(genotypes):
     """(m, n) copies of A1, with NaN for a missing call."""
+    store = genotypes.store
+    if store.bits > 2:
+        return np.where(store.matrix > store.whole, np.nan, store.matrix / (store.whole / store.ploidy))
     bits = np.unpackbits(genotypes.store.packed, axis=1, bitorder="little")
     codes = (bits[:, ::2] + 2 * bits[:, 1::2])[:, : len(genotypes.samples)]
     return np.array([2, np.nan, 1, 0])[codes]
@@ -86,7 +89,7 @@ class Panel:
         return str(prefix)
 
     def _calls(self, snp, spellings):
-        return [spellings[code] for code in np.nan_to_num(self.copies[snp], nan=3).astype(int).tolist()]
+        return [spellings[code] for code in np.nan_to_num(self.copies[snp], nan=-1).astype(int).tolist()]
 
     def vcf_rows(self, spellings=("0/0", "0/1", "1/1", "./."), keys="GT"):
         body = [

@@ -17,10 +17,14 @@ def not_needed(*_):
 class PlainStore(Store):
     """(m, n) copies of A1, with NaN for a missing call. They need not be whole."""
 
-    count_by_sample = first_twins = bed_rows = not_needed
+    first_twins = coded = not_needed
 
     def __init__(self, copies, ploidy=2):
         self.copies, self.ploidy, self.sample_count = copies, ploidy, copies.shape[1]
+
+    def count_by_sample(self, rows):
+        calls = np.rint(self.copies[rows])
+        return np.array([np.isnan(calls).sum(axis=0), ((calls > 0) & (calls < self.ploidy)).sum(axis=0)])
 
     def panel(self, rows, samples):
         values = self.copies[np.ix_(rows, samples)] - self.ploidy / 2
@@ -30,7 +34,7 @@ class PlainStore(Store):
 
 @dataclass(frozen=True)
 class PlainPanel(Panel):
-    hardy_weinberg = prune = not_needed
+    prune = not_needed
 
     def take(self, snps):
         return PlainPanel(self.store, self.rows[snps], self.samples, self.mean[snps], self.sum_squares[snps])
@@ -49,6 +53,20 @@ class PlainPanel(Panel):
 
     def squared_products(self, vectors, sum_weights=1.0, peak_weights=1.0):
         squares = (self.centred(slice(None)) @ vectors.T) ** 2
+        return (squares * sum_weights).sum(axis=1), (squares * peak_weights).max(axis=1)
+
+    def classes(self):
+        calls = np.rint(self.copies(slice(None)))
+        return np.array([(calls == count).sum(axis=1) for count in range(self.store.ploidy + 1)]).T
+
+    def squared_deviations(self, vectors, sum_weights=1.0, peak_weights=1.0):
+        rows = np.zeros((self.m, self.n))
+        for row, calls in zip(rows, np.rint(self.copies(slice(None))), strict=True):
+            called = calls[~np.isnan(calls)]
+            curved = called * (self.store.ploidy - called)
+            rest = curved - np.polyval(np.polyfit(called, curved, 1), called)
+            row[~np.isnan(calls)] = rest / np.linalg.norm(rest) if rest.std() > 1e-6 else 0
+        squares = (rows @ vectors.T) ** 2
         return (squares * sum_weights).sum(axis=1), (squares * peak_weights).max(axis=1)
 
     def mutual_information(self, bins):

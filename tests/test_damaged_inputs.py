@@ -65,7 +65,7 @@ def test_scrambled_bytes_never_crash(load, tmp_path, kind):
     assert load(kind, clean)
     for seed in range(ROUNDS):
         if cohort := load(kind, scrambled(clean, random.Random(seed))):
-            assert len(cohort.genotypes.store.packed) == len(cohort.genotypes.variants)
+            assert len(unpacked(cohort.genotypes)) == len(cohort.genotypes.variants)
             assert not np.isinf(cohort.traits).any()
             assert np.isfinite(cohort.covariates).all()
 

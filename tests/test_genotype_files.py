@@ -32,13 +32,13 @@ def read(tmp_path, messages):
         path = tmp_path / "calls"
         content = lines_of(content) if isinstance(content, list) else content
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_genotypes(GenotypeSource(**{kind: str(path)}))
+        return read_genotypes(GenotypeSource.from_options({kind: str(path)}))
 
     return from_text
 
 
 def read_plink(prefix):
-    return read_genotypes(GenotypeSource(bfile=prefix))
+    return read_genotypes(GenotypeSource.from_options({"bfile": prefix}))
 
 
 @pytest.mark.parametrize("ending", ["", ".bed", ".fam", "."])
@@ -173,10 +173,9 @@ def test_text_genotypes_as_saved_by_other_programs(panel, read, save, kind, monk
 
 def test_vcf_counts_the_sites_that_it_skips(panel, read, messages):
     rows = panel.vcf_rows()
-    rows.insert(9, [1, 5, ".", "A", "C,G", ".", ".", ".", "GT", *["1/2"] * 23])
     rows.insert(20, [1, 6, ".", "A", "C", ".", ".", ".", "DP", *["12"] * 23])
     panel.check(read("vcf", rows))
-    assert "1 site with more than two alleles and 1 site without GT" in messages.text
+    assert "1 site without GT" in messages.text
 
 
 @pytest.mark.parametrize(
@@ -184,7 +183,6 @@ def test_vcf_counts_the_sites_that_it_skips(panel, read, messages):
     [
         (["0/2"], "sample s04 has the call '0/2'"),
         (["0/10"], "sample s04 has the call '0/10'"),
-        (["0/0/1/1"], "s04.*only haploid and diploid"),
         ([], "31 tab-separated cells where the header has 32"),
         (["0/0", "0/0"], "33 tab-separated cells"),
     ],
@@ -200,9 +198,9 @@ def test_vcf_faults_name_their_line(panel, read, cells, message, monkeypatch):
 def test_files_of_another_kind(panel, read):
     with pytest.raises(InputError, match="truncated gzip"):
         read("vcf", gzip.compress(lines_of(panel.vcf_rows()).encode())[:-30])
-    with pytest.raises(InputError, match="not a VCF"):
+    with pytest.raises(InputError, match="Give it to --hapmap"):
         read("vcf", panel.hapmap_rows())
-    with pytest.raises(InputError, match="not HapMap"):
+    with pytest.raises(InputError, match="Give it to --vcf"):
         read("hapmap", panel.vcf_rows())
     with pytest.raises(InputError, match="names no samples"):
         read("vcf", [row[:8] for row in panel.vcf_rows()])
@@ -220,10 +218,13 @@ def test_real_vcf_agrees_with_htslib(validation_data):
     path = str(validation_data / "panels/anolis/anolis.vcf.gz")
     reader, sites, copies = cyvcf2.VCF(path, gts012=True, strict_gt=True), [], []
     for site in reader:
-        if len(site.ALT) == 1:
-            sites.append((site.CHROM, site.ID or ".", site.POS, site.ALT[0], site.REF))
-            copies.append(np.array([0, 1, 2, np.nan])[site.gt_types])
-    Panel(np.array(copies), sites, reader.samples).check(read_genotypes(GenotypeSource(vcf=path)))
+        calls = site.genotype.array()[:, :2]
+        for allele, name in enumerate(site.ALT, 1):
+            sites.append((site.CHROM, site.ID or ".", site.POS, name, site.REF))
+            copies.append(np.where((calls < 0).any(axis=1), np.nan, (calls == allele).sum(axis=1)))
+    Panel(np.array(copies), sites, reader.samples).check(
+        read_genotypes(GenotypeSource.from_options({"vcf": path}))
+    )
 
 
 @pytest.mark.parametrize("separator", ["\t", " ", ",", ";"])
@@ -242,6 +243,8 @@ def test_hapmap_calls(panel, read, letters, separator):
         ("A/C", "A/C -- C/C 00 -", ("C", "A"), [1, np.nan, 2, np.nan, np.nan]),
         ("+/-", "+ - 0 N +", ("-", "+"), [0, 2, 1, np.nan, 0]),
         ("A/C/G", "AA CC CC AC CC", ("A", "C"), [2, 0, 0, 1, 0]),
+        ("A/ATG", "ATG/ATG A/ATG A/A N/N AA", ("ATG", "A"), [2, 1, 0, np.nan, 0]),
+        ("ATG/-", "ATG/ATG -/ATG -/- N ATG/ATG", ("-", "ATG"), [0, 1, 2, np.nan, 0]),
     ],
 )
 def test_hapmap_alleles_come_from_the_calls(read, messages, listed, calls, alleles, copies):
@@ -249,9 +252,8 @@ def test_hapmap_alleles_come_from_the_calls(read, messages, listed, calls, allel
     rows[1][11:] = ["AA", "CC", "GG", "AA", "AA"]
     rows[2][1], rows[2][11:] = listed, calls.split()
     genotypes = read("hapmap", rows)
-    assert genotypes.variants.select("A1", "A2").rows() == [alleles]
-    np.testing.assert_array_equal(unpacked(genotypes), [copies])
-    assert "1 site with more than two alleles" in messages.text
+    assert genotypes.variants.select("A1", "A2").rows() == [("C", "A"), ("G", "A"), alleles]
+    np.testing.assert_array_equal(unpacked(genotypes), [[0, 2, 0, 0, 0], [0, 0, 2, 0, 0], copies])
 
 
 @pytest.mark.parametrize(("cells", "message"), [(["2"], "s01 has the call '2'"), ([], "33 cells where 34")])
@@ -265,8 +267,8 @@ def test_hapmap_faults_name_their_line(panel, read, cells, message):
 def test_real_hapmap_agrees_with_a_plain_reading(validation_data):
     path = validation_data / "panels/maize/mdp_genotype.hmp.txt"
     rows = [line.split() for line in path.read_text().splitlines()[1:]]
-    rows = [row for row in rows if len(set("".join(row[11:])) - {"N"}) <= 2]
-    genotypes = read_genotypes(GenotypeSource(hapmap=str(path)))
+    rows = [row for row in rows for _ in range(max(len(set("".join(row[11:])) - {"N"}) - 1, 1))]
+    genotypes = read_genotypes(GenotypeSource.from_options({"hapmap": str(path)}))
     assert genotypes.variants["SNP"].to_list() == [row[0] for row in rows]
     pairs = zip(rows, genotypes.variants["A1"], strict=True)
     expected = [[np.nan if "N" in call else call.count(a1) for call in row[11:]] for row, a1 in pairs]

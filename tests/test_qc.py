@@ -25,7 +25,7 @@ GEMMA_EXAMPLES = Path("/usr/share/doc/gemma/example")
 
 
 def loaded(panel, tmp_path):
-    return read_genotypes(GenotypeSource(bfile=panel.write_plink(tmp_path / "panel")))
+    return read_genotypes(GenotypeSource.from_options({"bfile": panel.write_plink(tmp_path / "panel")}))
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +151,7 @@ def test_subset_of_samples(tmp_path, seed):
     rows = np.arange(1, 40, 2)
     expected = Panel(panel.copies[rows][:, samples], panel.sites[:20], panel.ids[: len(samples)])
     expected.write_plink(tmp_path / "expected")
-    found = loaded(panel, tmp_path).store.bed_rows(rows, samples)
+    found = loaded(panel, tmp_path).store.coded(rows, samples).rows
     assert found.tobytes() == (tmp_path / "expected.bed").read_bytes()[3:]
 
 

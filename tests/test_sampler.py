@@ -108,8 +108,8 @@ def test_latent_values_follow_the_truncated_normal_that_rejection_gives():
 def test_a_locus_claims_one_qtn_of_each_draw_and_the_rest_make_the_next():
     draws = [[1, 7]] * 40 + [[2]] * 30 + [[1, 2]] * 20 + [[9]] * 2 + [[]] * 8
     rows = np.array([(snp, draw) for draw, snps in enumerate(draws) for snp in snps])
-    visits = Visits(*rows.T, np.zeros(len(rows)), len(draws))
-    leads, chances = visits.loci(np.abs(visits.snps[:, None] - visits.snps) <= 1)
+    visits = Visits(*rows.T, np.zeros(len(rows)), np.zeros(len(rows), bool), len(draws))
+    leads, chances, _ = visits.loci(np.abs(visits.snps[:, None] - visits.snps) <= 1)
     assert list(zip(leads.tolist(), chances.tolist(), strict=True)) == [
         (1, 0.9),
         (7, 0.4),

@@ -9,7 +9,8 @@ from scipy import stats
 
 from gwastool.core import parallel
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.genotypes.stores import store_of
 from gwastool.core.population import admixture
 from gwastool.methods.ancestry import estimate_ancestry
 
@@ -122,7 +123,7 @@ def test_ancestry_is_the_same_for_any_threads_and_allele_order():
         for threads, calls in ((1, copies), (3, swapped)):
             parallel.set_threads(threads)
             packed = pack(np.array([HOM_A2, HET, HOM_A1, MISSING])[calls])
-            panel = store_of_calls(packed, 120).panel(np.arange(3000), np.arange(120))
+            panel = store_of(Coded(packed, 2, 120)).panel(np.arange(3000), np.arange(120))
             found.append(
                 estimate_ancestry(panel, np.zeros(3000, int), np.arange(3000), 3, seed=1).proportions
             )

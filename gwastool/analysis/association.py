@@ -10,7 +10,10 @@ from gwastool.analysis import memory
 from gwastool.analysis.association_rows import TraitRows
 from gwastool.analysis.task import Rows
 from gwastool.core import parallel
+from gwastool.errors import InputError
 from gwastool.io.genes import read_genes
+from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.positions import shown
 from gwastool.methods.association import associate
 from gwastool.methods.design import Design
 from gwastool.methods.findings import Findings
@@ -22,13 +25,15 @@ _SCAN_VALUES = 4_000_000  # SNPs times the traits scanned together
 
 
 class AssociationTask:
-    def __init__(self, settings: Association, variants: pl.DataFrame) -> None:
-        self._settings = settings
+    def __init__(self, settings: Association, genotypes: Genotypes) -> None:
+        self._settings, self._unit, variants = settings, genotypes.unit, genotypes.variants
+        if settings.genes and genotypes.unit != "bp":
+            raise InputError("--genes needs positions in base pairs, and these are in cM. Leave it out.")
         self._variants = variants.select("CHR", "BP", "SNP", "A1", "A2").rechunk()
         self._genes = read_genes(Path(settings.genes), variants["CHR"].unique()) if settings.genes else None
         self.tables = schema.association_tables(settings)
         self.batch_size = min(max(_SCAN_VALUES // len(variants), 1), 16) if settings.scanning else 1
-        self.test = settings.calling.test
+        self.test, self.gene_action = settings.calling.test, settings.model
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
         scans = (
@@ -40,17 +45,20 @@ class AssociationTask:
 
     def _rows(self, trait: Trait, findings: Findings) -> Rows:
         rows = TraitRows(self._variants, trait, findings, self._genes, self._settings.gene_window)
-        return {
+        tables: Rows = {
             schema.QTN.name: list(rows.qtn()),
             schema.LOCI.name: [rows.loci] if findings.candidates else [],
             schema.CANDIDATES.name: [rows.candidates(findings.candidates)] if findings.candidates else [],
-            schema.TRAITS.name: [rows.summary()],
+            schema.TRAITS.name: [rows.summary(self._settings)],
             schema.CREDIBLE.name: list(rows.credible()),
             schema.GROUPS.name: list(rows.groups()),
             schema.GENES.name: list(rows.genes()),
             schema.SCAN.name: rows.scan(findings.scan) if findings.scan else [],
             schema.LD.name: list(rows.linkage()) if findings.scan else [],
         }
+        if self._unit == "bp":
+            return tables
+        return {name: [shown(frame, self._unit) for frame in frames] for name, frames in tables.items()}
 
     def failure(self, cause: str, samples: int) -> Rows:
         row = dict.fromkeys(schema.TRAITS.names[1:]) | {"STATUS": cause, "N": samples}

@@ -11,9 +11,10 @@ from gwastool import schema
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.io.genes import Gene, Genes
-from gwastool.methods.effects import shares_of_calls, variance_explained
-from gwastool.methods.findings import Candidates, CredibleSet, Findings, Tests, not_computed
+from gwastool.methods.effects import least_squares_fit, shares_of_calls, variance_explained
+from gwastool.methods.findings import MODE_NAMES, Candidates, CredibleSet, Findings, Tests, not_computed
 from gwastool.methods.trait import Trait
+from gwastool.settings.methods import Association
 
 _SCAN_ROWS = 200_000  # formatted at a time
 _MOST_TWINS = 20
@@ -49,6 +50,8 @@ class TraitRows:
         return pl.DataFrame([*named, *(pl.Series(name, values) for name, values in columns.items())])
 
     def _tests(self, tests: Tests, **columns: Any) -> pl.DataFrame:
+        if tests.dominance:
+            columns |= {"DOMINANCE": tests.dominance.effects, "DOMINANCE_SE": tests.dominance.errors}
         return self._snps(
             tests.snps,
             N=np.full(len(tests.snps), self._panel.n),
@@ -82,7 +85,7 @@ class TraitRows:
         sites = self._variants[self._panel.rows[snps]].select("CHR", "BP").rows()
         regions = [one.region for one in sets] or [(position, position) for _, position in sites]
         return [
-            self._genes.near(site[0], site[1], *region, self._gene_window)
+            self._genes.near(site[0], site[1], *region, self._gene_window) if site[1] else []
             for site, region in zip(sites, regions, strict=True)
         ]
 
@@ -96,7 +99,15 @@ class TraitRows:
 
     def _locus_rows(self, tests: Tests, sets: list[CredibleSet], **columns: Any) -> pl.DataFrame:
         placed = [
-            (*one.interval, len(one.probabilities), *one.region, self._twin_names(one.twins)) for one in sets
+            (
+                one.interval[0] or None,
+                one.interval[1] or None,
+                len(one.probabilities),
+                one.region[0] or None,
+                one.region[1] or None,
+                self._twin_names(one.twins),
+            )
+            for one in sets
         ]
         names = "CS_START", "CS_END", "CS_SIZE", "REGION_START", "REGION_END", "TWINS"
         columns |= {
@@ -106,19 +117,29 @@ class TraitRows:
             ",".join(dict.fromkeys(gene.name for gene in near)) or None
             for near in self._near_genes(tests.snps, sets)
         ]
+        unknown = not_computed(len(tests.snps))
+        modes = tests.dominance.modes.tolist() if tests.dominance else [0] * len(unknown)
+        columns |= {
+            "DOMINANCE": unknown,
+            "DOMINANCE_SE": unknown,
+            "MODE": [MODE_NAMES[mode] for mode in modes],
+        }
         return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps))
 
     @cached_property
     def loci(self) -> pl.DataFrame:
         loci, candidates = self._findings.loci, self._findings.candidates
         snps = loci.tests.snps
+        together = self._findings.fit
+        if self._findings.published_rule:
+            together = least_squares_fit(self._trait, loci.tests.take(np.flatnonzero(loci.called)))
         calls = np.full(len(snps), None)
         calls[self._called] = range(1, len(self._called) + 1)
         listed = self._genome.linked(snps, candidates.published.snps if candidates else snps[:0]).any(axis=1)
         return self._locus_rows(
             loci.tests,
             loci.credible_sets,
-            PVE=shares_of_calls(self._trait, loci.tests, loci.called),
+            PVE=shares_of_calls(self._trait, loci.tests, loci.called, together),
             CALL=calls.tolist(),
             PROBABILITY=loci.probabilities,
             BETA_SHRUNK=loci.shrunken_effects,
@@ -149,8 +170,9 @@ class TraitRows:
             **candidates.columns,
         )
 
-    def summary(self) -> pl.DataFrame:
+    def summary(self, settings: Association) -> pl.DataFrame:
         found = self._findings
+        dominance = self._trait.design.dominance if settings.two_stage else settings.genotypic_scan
         row = {
             "STATUS": "ok",
             "N": self._panel.n,
@@ -168,6 +190,7 @@ class TraitRows:
             "FACTORS": ",".join(self._trait.factors) or None,
             "MODEL": "latent" if found.candidates and self._trait.tied else "normal",
             "HIDDEN_GROUPS": len(found.loci.hidden_groups),
+            "GENE_ACTION": "genotypic" if dominance else "additive",
         }
         return pl.DataFrame([row])
 

@@ -14,12 +14,13 @@ from gwastool.core import parallel
 from gwastool.methods.crossval import Fold, cross_validate, make_folds
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.trait import Trait
-from gwastool.settings.methods import Prediction, Test
+from gwastool.settings.methods import GeneAction, Prediction, Test
 
 
 class CrossvalTask:
     batch_size = 1
     test: Test = "raw"
+    gene_action: GeneAction = "additive"
 
     def __init__(self, settings: Prediction, samples: pl.DataFrame) -> None:
         self.tables = [schema.CROSSVAL, schema.PREDICTIONS]

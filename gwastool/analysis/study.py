@@ -67,7 +67,9 @@ class _SampleSet:
         )
         causes = ", ".join(f"{count} by {reason}" for reason, count in removed.items() if count) or "none"
         self.description = f"Among a set of {panel.n} samples, {panel.m} SNPs are left. Removed: {causes}."
-        whole = tested = Genome(panel, study.chromosomes[panel.rows], study.positions[panel.rows])
+        whole = tested = Genome(
+            panel, study.chromosomes[panel.rows], study.positions[panel.rows], cohort.genotypes.unit == "bp"
+        )
         if len(cohort.tested) < len(cohort.snps):
             tested = whole.take(np.flatnonzero(np.isin(panel.rows, cohort.tested)))
         if not tested.panel.m:
@@ -86,6 +88,7 @@ class _SampleSet:
             design = Design(
                 *self._shared,
                 *with_factors(covariates, cohort.covariate_names, factors),
+                self._study.task.gene_action,
             )
             design.notes += [
                 f"Covariate {name} is a factor where that fits a trait better than a slope (see FACTORS)."
@@ -105,7 +108,9 @@ class Study:
 
     def chromosome_spans(self) -> dict[str, list[int]]:
         """The first and last position on each, for figures drawn without a scan."""
-        places = self.cohort.genotypes.variants.select("CHR", "BP")[self.cohort.tested]
+        places = self.cohort.genotypes.variants.select("CHR", "BP")[self.cohort.tested].filter(
+            pl.col("BP") > 0
+        )
         spans = places.group_by("CHR", maintain_order=True).agg(first=pl.min("BP"), last=pl.max("BP"))
         return {name: span for name, *span in spans.rows()}
 

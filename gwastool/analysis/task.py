@@ -8,7 +8,7 @@ import polars as pl
 from gwastool.methods.design import Design
 from gwastool.methods.trait import Trait
 from gwastool.schema import Table
-from gwastool.settings.methods import Test
+from gwastool.settings.methods import GeneAction, Test
 
 # By the table's name. Frames have all its columns but TRAIT. Those of a scan are made as they are read.
 Rows = dict[str, Iterable[pl.DataFrame]]
@@ -18,6 +18,7 @@ class Task(Protocol):
     tables: list[Table]  # the main one first
     batch_size: int  # how many traits gain from being analysed together
     test: Test
+    gene_action: GeneAction
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
         """Do the work that the traits share, and return what finishes each."""

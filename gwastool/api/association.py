@@ -16,6 +16,7 @@ from gwastool.api.genotypes import read_genotypes
 from gwastool.api.tables import as_list, as_tables
 from gwastool.errors import InputError, SettingError
 from gwastool.io.cohort import join_cohort
+from gwastool.io.positions import Unit
 from gwastool.io.results import column_types
 from gwastool.schema import Table
 from gwastool.settings.base import Settings
@@ -86,10 +87,10 @@ def _settings(method: type[Method], arguments: dict[str, Any], tables: dict[str,
     return _Call.of(method, {"maf": ANALYSIS_MAF} | options).check()
 
 
-def _joined(outcomes: list[Outcome], table: Table) -> pl.DataFrame:
+def _joined(outcomes: list[Outcome], table: Table, unit: Unit) -> pl.DataFrame:
     frames = [frame for outcome in outcomes for frame in outcome.frames(table)]
     whole = pl.concat(frames, how="vertical_relaxed") if frames else pl.DataFrame(schema=table.names)
-    return whole.fill_nan(None).cast(pl.Schema(column_types(table)))
+    return whole.fill_nan(None).cast(pl.Schema(column_types(table, unit)))
 
 
 def _associate(
@@ -112,7 +113,7 @@ def _associate(
             raise SettingError(complaint)
         genotypes = read_genotypes(genotypes)
         cohort = join_cohort(genotypes, settings.traits, settings.tables, settings.filters, kinship=matrix)
-        task = AssociationTask(settings.association, genotypes.variants)
+        task = AssociationTask(settings.association, genotypes)
         study, everything = (
             Study(cohort, settings.filters, settings.model, task),
             range(len(cohort.trait_names)),
@@ -129,7 +130,7 @@ def _associate(
             if len(failed) == len(outcomes):
                 raise InputError(f"No trait could be analysed. {cause}.")
             warnings.warn(f"{count_of(len(failed), 'trait')} failed; see `traits`. {cause}.", stacklevel=3)
-        tables = {table.name: _joined(outcomes, table) for table in task.tables}
+        tables = {table.name: _joined(outcomes, table, genotypes.unit) for table in task.tables}
         statuses = {outcome.status: naming_arguments(outcome.status) for outcome in failed}
         tables["traits"] = tables["traits"].with_columns(pl.col("STATUS").replace(statuses))
         return Result(**tables)

@@ -11,21 +11,24 @@ from gwastool.allocation import available_threads
 from gwastool.core import parallel
 from gwastool.errors import InputError
 from gwastool.settings.base import domains
-from gwastool.settings.inputs import Filters, TableOptions, TraitSource
+from gwastool.settings.inputs import GENOTYPE_FORMATS, Filters, GenotypeSource, TableOptions, TraitSource
 from gwastool.settings.methods import METHODS, Association, Calling, Model
 
 _DOMAINS = {
     name: domain
-    for kind in (TraitSource, TableOptions, Filters, Model, Calling, Association, *METHODS.values())
+    for kind in (
+        GenotypeSource,
+        TraitSource,
+        TableOptions,
+        Filters,
+        Model,
+        Calling,
+        Association,
+        *METHODS.values(),
+    )
     for name, domain in domains(kind).items()
 }
-RENAMED = {
-    "pheno": "traits",
-    "covar": "covariates",
-    "bfile": "genotypes",
-    "vcf": "genotypes",
-    "hapmap": "genotypes",
-}
+RENAMED = {"pheno": "traits", "covar": "covariates"} | dict.fromkeys(GENOTYPE_FORMATS, "genotypes")
 _FLAG = re.compile(r"(?<![\w/.-])--([a-z][a-z-]*)(?: ('[^']*'|\S+=\w+|\w+))?")
 # The budget of threads and BLAS's limit belong to the whole process, so calls take turns.
 _one_call = threading.RLock()

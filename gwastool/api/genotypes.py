@@ -1,7 +1,6 @@
 """Genotypes from a file, or from the objects of other libraries."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,18 +13,21 @@ from gwastool.errors import InputError
 from gwastool.io.genotypes import formats
 from gwastool.io.genotypes.arrays import genotypes_of
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.settings.inputs import GenotypeSource
+from gwastool.io.genotypes.filesets import option_for
+from gwastool.settings.base import domains
+from gwastool.settings.inputs import GENOTYPE_FORMATS, GenotypeSource
+from gwastool.wording import suggestion
 
-_FORMATS = {"vcf": r"\.vcf(\.b?gz)?$", "hapmap": r"\.(hmp|hapmap)(\.\w+)*$|\.(txt|csv|tsv)(\.gz)?$"}
 
-
-def _from_file(path: str) -> Genotypes:
-    is_prefix = Path(f"{path}.bed").exists()
-    option = next(
-        (name for name, ending in _FORMATS.items() if re.search(ending, path, re.I) and not is_prefix),
-        "bfile",
-    )
-    return formats.read_genotypes(GenotypeSource.from_options({option: path}))
+def _from_files(paths: list[str], options: dict[str, Any]) -> Genotypes:
+    known = [name for name in domains(GenotypeSource) if name not in GENOTYPE_FORMATS]
+    for name in options.keys() - known:
+        raise TypeError(f"read_genotypes() has no argument {name!r}. {suggestion(name, known)}")
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()
+    }
+    option = option_for(paths[0]) or ("geno_table" if Path(paths[0]).is_file() else "bfile")
+    return formats.read_genotypes(GenotypeSource.from_options(given | {option: paths}).check())
 
 
 def _from_bed_reader(bed: Any) -> Genotypes:
@@ -57,18 +59,22 @@ def _from_pandas_plink(array: Any, ref: str) -> Genotypes:
     )
 
 
-def read_genotypes(source: Any, *, ref: Literal["a0", "a1"] = "a1") -> Genotypes:
-    """From a PLINK fileset, a VCF or a HapMap file, a bed-reader `open_bed`, or pandas-plink's array.
+def read_genotypes(source: Any, *, ref: Literal["a0", "a1"] = "a1", **options: Any) -> Genotypes:
+    """From a file of any format or a list of them, a bed-reader `open_bed`, or pandas-plink's array.
 
+    `options` are the command's for files, such as `map`, `dosage` and `ploidy`.
     `ref` is what pandas-plink's `read_plink1_bin` was given. Effects always count the .bim's A1.
     """
     with call():
         if ref not in ("a0", "a1"):
             raise InputError(f"`ref` must be 'a0' or 'a1', not {ref!r}.")
+        paths = source if isinstance(source, list | tuple) else [source]
+        if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+            return _from_files([os.fspath(path) for path in paths], options)
+        for name in options:
+            raise InputError(f"`{name}` is for files. Leave it out.")
         if isinstance(source, Genotypes):
             return source
-        if isinstance(source, str | os.PathLike):
-            return _from_file(os.fspath(source))
         if (bed_reader := sys.modules.get("bed_reader")) and isinstance(source, bed_reader.open_bed):
             return _from_bed_reader(source)
         if set(getattr(source, "dims", ())) == {"sample", "variant"}:
@@ -88,9 +94,11 @@ def genotypes_from_array(
     snps: Sequence[str] | None = None,
     a1: Sequence[str] | None = None,
     a2: Sequence[str] | None = None,
+    ploidy: int = 2,
 ) -> Genotypes:
-    """From (samples, SNPs) copies of A1: 0, 1 or 2, and NaN for a missing call."""
+    """From (samples, SNPs) copies of A1, which need not be whole, and NaN for a missing call."""
     with call():
+        GenotypeSource(ploidy=ploidy).check()
         copies = copies if hasattr(copies, "ndim") and not hasattr(copies, "iloc") else np.asarray(copies)
         if tuple(copies.shape) != (len(samples), len(positions)):
             raise InputError(
@@ -101,4 +109,6 @@ def genotypes_from_array(
             if given is not None and len(given) != len(positions):
                 raise InputError(f"`{name}` has {len(given)} entries for {len(positions)} `positions`.")
         variants = {"CHR": chromosomes, "SNP": snps, "BP": positions, "A1": a1, "A2": a2}
-        return genotypes_of(lambda block: copies[:, block], {"IID": samples}, variants, counts_a1=True)
+        return genotypes_of(
+            lambda block: copies[:, block], {"IID": samples}, variants, counts_a1=True, ploidy=ploidy
+        )

@@ -54,6 +54,12 @@ forest = combine(
 )
 
 rule = combine(
+    setting(
+        "Calling",
+        Association,
+        "model",
+        "How a locus may act. genotypic allows dominance, and auto does if the samples are not inbred.",
+    ),
     setting("Calling", Calling, "rule", "Report the calls whose error is controlled, or the paper's list."),
     setting(
         "Calling", Calling, "fdr", "Call the longest list of loci with this expected share of false ones."

@@ -31,6 +31,18 @@ def option_groups(context: click.Context) -> dict[str, list[tuple[str, str]]]:
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An option shown as FILE... takes all the files that a shell's pattern gives."""
+        several = {name for one in self.params if str(one.metavar).endswith("...") for name in one.opts}
+        spelled, last = list[str](), None
+        for word in args:
+            if word.startswith("-"):
+                last = word if word in several else None
+            elif last and spelled[-1] != last:
+                spelled.append(last)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
     def invoke(self, ctx: click.Context) -> Any:
         # As from a shell variable that was never set.
         for name, value in ctx.params.items():

@@ -3,13 +3,19 @@ from typing import Any
 from gwastool.cli import analysis
 from gwastool.cli.command import command
 from gwastool.cli.options import setting
-from gwastool.settings.methods import Lmm
+from gwastool.settings.methods import Association, Lmm
 
 
 @command(example="gwastool lmm --bfile panel --pheno traits.tsv --exact --out - | awk 'NR == 1 || $12 > 5'")
 @analysis.inputs()
 @setting("Method", Lmm, "exact", "Refit the variance ratio for each SNP, as GEMMA does.")
 @setting("Method", Lmm, "loco", "Leave the tested chromosome out of the kinship.")
+@setting(
+    "Method",
+    Association,
+    "model",
+    "genotypic tests dominance too, on two degrees of freedom; auto is additive.",
+)
 @analysis.significance
 @analysis.association_outputs()
 def lmm(**_: Any) -> None:

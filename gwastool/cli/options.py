@@ -1,13 +1,14 @@
 """The options that commands share, each defined once."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from gwastool.cli.command import Decorator, combine, option
 from gwastool.settings.base import Settings, domains, flag
-from gwastool.settings.inputs import Filters, TableOptions, TraitSource
+from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 from gwastool.settings.methods import Model
 
 
@@ -88,12 +89,50 @@ def files_option(group: str, name: str, help: str) -> Decorator:
 FRACTION = Number(0, 1)
 POSITIVE = click.IntRange(min=1)
 
+
+def _genotype_files(name: str, metavar: str, help: str) -> Decorator:
+    return option(
+        "Genotypes", name, type=click.Path(readable=False), metavar=f"{metavar}...", multiple=True, help=help
+    )
+
+
+def numbers_in(kind: Number) -> Callable[[click.Context, click.Parameter, Any], tuple[float, ...]]:
+    """The callback of an option of `Names`."""
+    return lambda context, parameter, words: tuple(
+        kind.convert(word, parameter, context) for word in words or ()
+    )
+
+
 genotypes = combine(
-    option(
-        "Genotypes", "--bfile", type=click.Path(readable=False), metavar="PREFIX", help="PLINK bed/bim/fam."
+    _genotype_files(
+        "--bfile", "PREFIX", "PLINK bed/bim/fam. Several files of any one format are joined by sample."
     ),
-    file_option("Genotypes", "--vcf", "VCF, plain or gzipped."),
-    file_option("Genotypes", "--hapmap", "HapMap, plain or gzipped."),
+    _genotype_files("--vcf", "FILE", "VCF, plain or gzipped."),
+    _genotype_files("--hapmap", "FILE", "HapMap, plain or gzipped."),
+    _genotype_files(
+        "--geno-table", "FILE", "Table of numbers or letters, with a row for each sample or each SNP."
+    ),
+    _genotype_files("--pfile", "PREFIX", "PLINK 2 pgen/pvar/psam."),
+    _genotype_files("--bcf", "FILE", "BCF."),
+    _genotype_files("--file", "PREFIX", "PLINK ped/map."),
+    _genotype_files("--map", "FILE", "Names, chromosomes and positions of a table's SNPs."),
+    file_option("Genotypes", "--geno-ids", "Names of a table's samples, in its order."),
+    setting("Genotypes", GenotypeSource, "geno_rows", "What a table's rows are, if in doubt."),
+    option(
+        "Genotypes",
+        "--geno-coding",
+        type=Names(),
+        callback=numbers_in(Number(-3, 12)),
+        metavar="LOW,HIGH",
+        help=(
+            "A table's numbers for the two homozygotes, if in doubt. Whole numbers outside them are missing."
+        ),
+    ),
+    setting("Genotypes", GenotypeSource, "map_unit", "The unit of the positions, if in doubt."),
+    setting("Genotypes", GenotypeSource, "dosage", "Prefer a VCF's DS or GP to its GT."),
+    setting(
+        "Genotypes", GenotypeSource, "ploidy", "Copies of each chromosome. Without it, as the calls show."
+    ),
 )
 
 traits = combine(
@@ -140,6 +179,7 @@ def filters(maf: float | None, testing: bool = False) -> Decorator:
         names_option("Filters", "--chr", f"{verb} these chromosomes, such as 1-5,X.{rest}"),
         files_option("Filters", "--extract", f"{verb} the SNPs listed.{rest}"),
         files_option("Filters", "--exclude", "Drop the SNPs listed."),
+        setting("Filters", Filters, "var_filter", "Drop sites whose FILTER is not PASS."),
         files_option("Filters", "--keep", "Keep the samples listed."),
         files_option("Filters", "--remove", "Drop the samples listed."),
         option(
@@ -152,7 +192,7 @@ def filters(maf: float | None, testing: bool = False) -> Decorator:
         ),
         setting("Filters", Filters, "mind", "Drop samples with more than this share of calls missing."),
         setting("Filters", Filters, "geno", "Drop SNPs with more than this share of calls missing."),
-        setting("Filters", Filters, "hwe", "Drop SNPs whose exact Hardy-Weinberg P is lower."),
+        setting("Filters", Filters, "hwe", "Drop SNPs whose Hardy-Weinberg P is lower."),
         setting("Filters", Filters, "maf", "Drop SNPs whose minor allele is rarer.", default=maf),
         setting("Filters", Filters, "min_mac", "Drop SNPs with fewer minor alleles."),
         setting("Filters", Filters, "max_het", "Drop SNPs with more than this share of calls heterozygous."),

@@ -43,7 +43,8 @@ def _pruning(
 def qc(**values: Any) -> None:
     """Filter and summarise genotypes, and convert them.
 
-    Writes PREFIX.bed, .bim and .fam. PREFIX.variants.tsv and .samples.tsv give the statistics of every SNP
+    Writes PREFIX.bed, .bim and .fam, or .pgen, .pvar and .psam for dosages and polyploids.
+    PREFIX.variants.tsv and .samples.tsv give the statistics of every SNP
     and sample, and why each was removed. With --pheno, PREFIX.phenotypes.tsv summarises the traits.
     """
     if not values["pheno"]:

@@ -7,17 +7,17 @@ import click
 from gwastool.cli import options
 from gwastool.cli.command import Decorator, combine, command, given_options, option, request_of
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
+from gwastool.settings.inputs import GENOTYPE_FORMATS
 from gwastool.settings.requests import SimulateRequest
-from gwastool.settings.simulation import Architecture, Population
+from gwastool.settings.simulation import QTN_MODES, Architecture, Population
 
 _NEW_GENOTYPES = "New genotypes, in place of a file"
 _BELOW_ONE = Number(0, 1, max_open=True)
 _INSIDE = Number(0, 1, min_open=True, max_open=True)
 
 
-def _heritabilities(context: click.Context, parameter: click.Parameter, text: Any) -> tuple[float, ...]:
-    share = Number(0, min_open=True)
-    return tuple(share.convert(word, parameter, context) for word in text or ())
+def _modes(context: click.Context, parameter: click.Parameter, words: Any) -> tuple[str, ...]:
+    return tuple(choice(*QTN_MODES).convert(word, parameter, context) for word in words or ())
 
 
 def _setting(group: str, name: str, kind: "click.ParamType[Any]", help: str) -> Decorator:
@@ -45,22 +45,36 @@ _population = combine(
             ("--admixture", Number(0, 1000), "Dirichlet parameter of ancestry; 0 for unmixed samples."),
             ("--inbreeding", FRACTION, "Inbreeding coefficient; 1 for pure lines."),
             ("--missing-rate", _BELOW_ONE, "Share of calls missing."),
+            ("--dosage-r2", Number(0.05, 1), "Write dosages with about this r2 to the true genotypes."),
+            (
+                "--cross",
+                choice("f2", "inbred", "fullsib"),
+                "Make F2s, inbred lines or full sibs of outbred parents.",
+            ),
+            ("--families", POSITIVE, "Crosses, each with parents of its own."),
         )
     )
 )
 
 _causes = combine(
-    file_option("Causes", "--qtn", "QTNs of every trait: SNP, with H2 or BETA."),
+    file_option("Causes", "--qtn", "QTNs of every trait: SNP, with H2 or BETA, and any MODE."),
     _setting("Causes", "--n-qtn", POSITIVE, "Random QTNs a trait, which share one --h2."),
     option(
         "Causes",
         "--h2",
         type=options.Names(),
-        callback=_heritabilities,
+        callback=options.numbers_in(Number(0, min_open=True)),
         metavar="X,Y",
         help="Heritability of each random QTN, or of all --n-qtn together.",
     ),
     _setting("Causes", "--effects", choice("equal", "normal"), "How --n-qtn QTNs share their heritability."),
+    option(
+        "Causes",
+        "--qtn-mode",
+        type=options.Names(),
+        callback=_modes,
+        help="How A1 acts at the random QTNs, in turn: additive, dominant, recessive or overdominant.",
+    ),
     _setting("Causes", "--qtn-maf", Number(0, 0.5), "Least minor allele frequency of a random QTN."),
     _setting("Causes", "--qtn-max-maf", Number(0, 0.5), "Greatest minor allele frequency of a random QTN."),
     option("Causes", "--same-qtns", is_flag=True, help="Draw the random QTNs once for all traits."),
@@ -85,14 +99,14 @@ def _check_usage(given: set[str], plan: Architecture) -> None:
         if wrong:
             raise click.UsageError(message)
 
-    making = sorted(given & set(Population.__annotations__) - {"seed"})
-    if given & {"bfile", "vcf", "hapmap"}:
+    making = sorted(given & set(Population.__annotations__) - {"seed", "ploidy"})
+    if given & set(GENOTYPE_FORMATS):
         for name in making:
             raise click.UsageError(f"--{name.replace('_', '-')} makes new genotypes, but a file was given.")
     else:
         refuse_if(
             not {"samples", "snps"} <= given,
-            "Give the genotypes with --bfile, --vcf or --hapmap, or make them with --samples and --snps.",
+            "Give the genotypes with --bfile, --vcf or the like, or make them with --samples and --snps.",
         )
     refuse_if(
         given & {"fst", "admixture"} and "populations" not in given, "Give the number of --populations."
@@ -103,8 +117,9 @@ def _check_usage(given: set[str], plan: Architecture) -> None:
         f"--h2 lists {len(plan.h2)} values for {plan.n_qtn} QTNs. Give one for each, or one for all.",
     )
     refuse_if(
-        given & {"qtn_maf", "qtn_max_maf", "same_qtns", "effects"} and not plan.h2,
-        "--effects, --qtn-maf, --qtn-max-maf and --same-qtns describe random QTNs, which need --h2.",
+        given & {"qtn_maf", "qtn_max_maf", "same_qtns", "effects", "qtn_mode"} and not plan.h2,
+        "--effects, --qtn-mode, --qtn-maf, --qtn-max-maf and --same-qtns describe random QTNs, "
+        "which need --h2.",
     )
     refuse_if(
         "effects" in given and len(plan.h2) > 1, "--effects divides one --h2 among --n-qtn QTNs, not a list."
@@ -131,7 +146,7 @@ def simulate(**values: Any) -> None:
     """Simulate traits with known causes, and genotypes.
 
     Writes the traits to PREFIX.pheno.tsv and their QTNs to PREFIX.truth.tsv, which `evaluate` reads.
-    With --samples and --snps it first makes PREFIX.bed, .bim and .fam.
+    With --samples and --snps it first makes PREFIX.bed, .bim and .fam, or a .pgen for dosages and polyploids.
     """
     _check_usage(given_options(), Architecture.from_options(values))
     request = request_of(SimulateRequest)

@@ -9,3 +9,10 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only view, the type of a mapped file, so that each kernel compiles once."""
+    view = np.ascontiguousarray(array).view(np.ndarray)
+    view.flags.writeable = False
+    return view

@@ -5,7 +5,7 @@ BLAS stays on one thread and work is cut into blocks of fixed size, so no result
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Generic, TypeVar
 
@@ -106,6 +106,29 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], most: int | None
         for helper in job.helpers:
             helper.result()
     return [job.results[index] for index in range(len(items))]
+
+
+def streamed(work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    """As `each`, `ahead` items at a time. Threads take turns to draw the next, so drawing overlaps work."""
+    drawing, source, outcomes = threading.Lock(), iter(items), list[Future[Result]]()
+
+    def step(_: int) -> None:
+        outcome = Future[Result]()
+        try:
+            with drawing:
+                outcomes.append(outcome)
+                item = next(source)
+            outcome.set_result(work(item))
+        except Exception as error:  # raised in its turn, so that the first fault is the one reported
+            outcome.set_exception(error)
+
+    while True:
+        each(step, range(ahead))
+        for outcome in outcomes:
+            if isinstance(outcome.exception(), StopIteration):
+                return
+            yield outcome.result()
+        outcomes.clear()
 
 
 def together(*tasks: Callable[[], Any]) -> list[Any]:

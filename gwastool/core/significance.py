@@ -25,6 +25,12 @@ def minus_log10_p(share: Floats | float, freedom: int) -> Floats:
     return logs
 
 
+def pair_minus_log10_p(share: Floats, freedom: int) -> Floats:
+    """Of the F test of two columns that leave `freedom`."""
+    logs: Floats = 0.0 - freedom / 2 * np.log1p(-share) / _LN10
+    return logs
+
+
 def p_value(share: float, freedom: int, columns: int = 1) -> float:
     """Of the F test of a term of some columns, such as a SNP or a factor, that leaves `freedom`."""
     return float(special.betainc(freedom / 2, columns / 2, max(1 - share, 0.0)))

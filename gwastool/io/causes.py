@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.genotypes.dominance import mirrored, shows_dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.numbers import parse_numbers
 from gwastool.io.text import Table, read_table
+from gwastool.settings.simulation import QTN_MODES
 from gwastool.wording import some_of
 
 log = logging.getLogger("gwastool")
@@ -30,6 +32,7 @@ class Causes:
     h2: Floats
     variance: Floats
     beta: Floats
+    modes: Ints  # places in QTN_MODES
 
 
 def _locate(table: Table, column: str, variants: pl.DataFrame, panel: Panel) -> Ints:
@@ -97,10 +100,22 @@ def _allele_signs(table: Table, qtns: pl.DataFrame) -> Floats:
     return signs
 
 
+def _modes(table: Table, qtns: Panel) -> Ints:
+    words = table.frame["MODE"].str.to_lowercase().replace(["", "na"], "additive")
+    for entry in (~words.is_in(QTN_MODES)).arg_true()[:1]:
+        raise table.error(entry, f"MODE is {words[entry][:20]!r}. Write one of {', '.join(QTN_MODES)}.")
+    modes = np.array([QTN_MODES.index(word) for word in words])
+    for entry in np.flatnonzero((modes > 0) & ~shows_dominance(qtns.classes()))[:1].tolist():
+        raise table.error(
+            entry, "too few samples have each of this SNP's genotypes for it to show dominance."
+        )
+    return modes
+
+
 def read_causes(path: str | None, columns: Sequence[str], variants: pl.DataFrame, panel: Panel) -> Causes:
     """The terms whose SNPs are named in `columns`, or none without a file."""
     if path is None:
-        return Causes(np.empty((0, len(columns)), np.int64), *np.empty((3, 0)))
+        return Causes(np.empty((0, len(columns)), np.int64), *np.empty((3, 0)), modes=np.empty(0, np.int64))  # type: ignore[misc]
     table = read_table(Path(path), columns, ("VARIANCE", "BETA"))
     if table.frame.is_empty():
         raise InputError(f"{path} has a header and no rows. List the SNPs under it.")
@@ -113,10 +128,15 @@ def read_causes(path: str | None, columns: Sequence[str], variants: pl.DataFrame
             raise table.error(entry, f"this repeats line {table.lines[first]}. Remove one of them.")
     h2, variance, beta = _sizes(table)
     used = {*columns, *_SIZES}
+    modes: Ints = np.zeros(len(snps), np.int64)
+    if columns == QTN_COLUMNS and "MODE" in table.frame:
+        modes = _modes(table, panel.take(snps[:, 0]))
+        used.add("MODE")
     if columns == QTN_COLUMNS and "A1" in table.frame:
         signs = _allele_signs(table, variants[panel.rows[snps[:, 0]]])
-        beta = signs * np.nan_to_num(beta, nan=1)
+        beta = np.where(modes == QTN_MODES.index("overdominant"), 1, signs) * np.nan_to_num(beta, nan=1)
+        modes = np.where(signs < 0, mirrored(modes), modes)
         used.add("A1")
     if unused := [name for name in table.frame.columns if name not in used]:
         log.info("%s: columns not used: %s", path, some_of(unused, 8))
-    return Causes(snps, h2, variance, beta)
+    return Causes(snps, h2, variance, beta, modes)

@@ -9,7 +9,7 @@ import numpy as np
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.formats import genotype_files
+from gwastool.io.genotypes.filesets import genotype_files
 from gwastool.io.kinship.matrices import kinship_files, read_kinship
 from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, files_among, filter_files, log_removals, select
 from gwastool.io.tables.covariates import Covariate, read_covariates

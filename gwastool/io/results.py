@@ -1,6 +1,7 @@
 """The form of every table that gwastool writes, and of the record that lists a run's files."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +11,7 @@ import polars as pl
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.errors import InputError
+from gwastool.io.positions import Unit, from_table
 from gwastool.schema import Table
 
 FORMAT_VERSION = 1
@@ -57,17 +59,26 @@ def in_order(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
     )
 
 
-def column_types(table: Table) -> dict[str, pl.DataType]:
+def column_types(table: Table, unit: Unit) -> dict[str, pl.DataType]:
     kinds = {"name": pl.String(), "text": pl.String(), "whole": pl.Int64(), "real": pl.Float64()}
+    kinds["position"] = kinds["whole" if unit == "bp" else "real"]
     return {column.name: kinds[column.kind] for column in table.columns}
 
 
-def scan_table(path: Path, table: Table) -> pl.LazyFrame:
+def unit_of(record: Mapping[str, Any]) -> Unit:
+    unit: Unit = record.get("unit", "bp")
+    return unit
+
+
+def scan_table(path: Path, table: Table, unit: Unit = "bp") -> pl.LazyFrame:
     """A table from `write_table`, with whichever of its columns the version that wrote it had."""
     with path.open(encoding="utf-8") as file:
         columns = file.readline().rstrip("\r\n").split("\t")
-    types, names = column_types(table), {column.name for column in table.columns if column.kind == "name"}
-    return pl.scan_csv(
+    types, names = (
+        column_types(table, unit),
+        {column.name for column in table.columns if column.kind == "name"},
+    )
+    rows = pl.scan_csv(
         path,
         separator="\t",
         quote_char=None,
@@ -75,6 +86,7 @@ def scan_table(path: Path, table: Table) -> pl.LazyFrame:
         null_values={column: "NA" for column in columns if column not in names},
         schema={column: types.get(column, pl.Float64()) for column in columns},
     )
+    return from_table(rows, unit)
 
 
 def record_path(prefix: str, kind: str) -> Path:

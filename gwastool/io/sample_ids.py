@@ -12,6 +12,7 @@ import polars as pl
 
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
+from gwastool.io.genotypes.dataset import UNNAMED
 from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
@@ -116,6 +117,11 @@ class SampleIndex:
         return found
 
     def nothing_in_common(self, path: Path, names: Sequence[str]) -> InputError:
+        if self.names[0] == f"{UNNAMED}1":
+            return InputError(
+                f"{path} has sample IDs, and the genotypes have none. Name their samples with --geno-ids, or "
+                f"add --id-column {path}=none if its rows are in the same order."
+            )
         return InputError(
             f"{path} has no sample ID in common with the genotypes. Make the IDs agree.\n"
             f"It has {some_of(names) or 'none'}; the genotypes have {some_of(self.names)}"

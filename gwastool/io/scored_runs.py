@@ -13,6 +13,7 @@ import polars as pl
 from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.io import results
+from gwastool.io.positions import Unit
 from gwastool.io.snp_tables import read_snp_table, standardised
 from gwastool.io.text import require_file
 from gwastool.settings.methods import Calling
@@ -21,7 +22,7 @@ from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 
-_CALL_COLUMNS = ("TRAIT", "CHR", "BP", "SNP", "A1", "A2", "BETA")
+_CALL_COLUMNS = ("TRAIT", "CHR", "BP", "SNP", "A1", "A2", "BETA", "DOMINANCE", "MODE")
 _OWN_FILE = re.compile(r"\.((qtn|candidates|traits)\.tsv|association\.json|)$")
 _OWN_TABLES = ("traits", "qtn", "candidates")
 # The options that suit only some results, and which those are.
@@ -95,9 +96,14 @@ def find_sources(values: Sequence[str]) -> list[Source]:
     ]
 
 
-def read_truth(path: Path) -> pl.DataFrame:
+def unit_of_runs(sources: Sequence[Source]) -> Unit:
+    records = (results.read_record(source.prefix, "association") for source in sources if source.prefix)
+    return results.unit_of(next(filter(None, records), {}))
+
+
+def read_truth(path: Path, unit: Unit) -> pl.DataFrame:
     """The columns of a call, and H2. A trait with no QTN has one row, whose BP is null."""
-    table = read_snp_table(path, ("TRAIT", "CHR", "BP"), unplaced=True)
+    table = read_snp_table(path, ("TRAIT", "CHR", "BP"), unit, unplaced=True)
     if table.frame.is_empty():
         raise InputError(f"{path} has a header and no rows. Give the truth.tsv that `simulate` wrote.")
     truth = standardised(table.frame, (*_CALL_COLUMNS, "H2", "SCALE"))
@@ -108,8 +114,8 @@ def read_truth(path: Path) -> pl.DataFrame:
     for row in unplaced.arg_true()[:1]:
         raise table.error(row, "an effect with no chromosome and position. Fill them in, or remove the row.")
     # Effects on a liability are not in the units of the 0/1 trait that was analysed.
-    beta = pl.when(pl.col("SCALE").ne_missing("liability")).then("BETA")
-    return truth.with_columns(BETA=beta).drop("SCALE")
+    effects = pl.when(pl.col("SCALE").ne_missing("liability")).then(pl.col("BETA", "DOMINANCE"))
+    return truth.with_columns(effects.name.keep()).drop("SCALE")
 
 
 def _published_calls(candidates: pl.DataFrame, scoring: Scoring) -> pl.DataFrame:
@@ -121,29 +127,29 @@ def _published_calls(candidates: pl.DataFrame, scoring: Scoring) -> pl.DataFrame
     return candidates.filter(passes).rename({"EFFECT": "BETA"}, strict=False)
 
 
-def _read_own_table(path: Path, declared: schema.Table, required: Sequence[str]) -> pl.DataFrame:
+def _read_own_table(path: Path, declared: schema.Table, required: Sequence[str], unit: Unit) -> pl.DataFrame:
     require_file(path)
     try:
-        table = results.scan_table(path, declared).collect()
+        table = results.scan_table(path, declared, unit).collect()
         table.select(required)
     except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise InputError(f"{path} is not as gwastool wrote it. Restore it, or repeat the run.") from error
     return table
 
 
-def _read_own(source: Source, scoring: Scoring) -> list[Run]:
+def _read_own(source: Source, scoring: Scoring, unit: Unit) -> list[Run]:
     """A run under each of the rules asked for."""
     traits_file, calls_file, candidates_file = source.files
-    traits = _read_own_table(traits_file, schema.TRAITS, ("TRAIT", "STATUS", "M"))
+    traits = _read_own_table(traits_file, schema.TRAITS, ("TRAIT", "STATUS", "M"), unit)
     if failed := int((traits["STATUS"] != "ok").sum()):
         log.warning("%s: left out %s that the run failed on.", source.label, count_of(failed, "trait"))
     traits = traits.filter(STATUS="ok").select(_TRAITS_SCHEMA.names()).cast(_TRAITS_SCHEMA)
-    calls = _read_own_table(calls_file, schema.QTN, _CALL_COLUMNS[:3])
+    calls = _read_own_table(calls_file, schema.QTN, _CALL_COLUMNS[:3], unit)
     record: dict[str, Any] = results.read_record(str(source.prefix), "association") or {}
     if not candidates_file.exists() or "candidates.tsv" not in record.get("files", ["candidates.tsv"]):
         return [Run(source.label, traits, standardised(calls, _CALL_COLUMNS))]
 
-    candidates = _read_own_table(candidates_file, schema.CANDIDATES, (*_CALL_COLUMNS[:3], "PUBLISHED"))
+    candidates = _read_own_table(candidates_file, schema.CANDIDATES, (*_CALL_COLUMNS[:3], "PUBLISHED"), unit)
     if (
         scoring.rule in ("calibrated", "both")
         and Calling.from_options(record.get("options", {})).rule == "published"
@@ -182,9 +188,11 @@ def _trait_of_file(path: Path, traits: set[str]) -> str:
     return named[0]
 
 
-def _read_foreign(path: Path, label: str, known: Sequence[str], scoring: Scoring) -> tuple[Run, str]:
+def _read_foreign(
+    path: Path, label: str, known: Sequence[str], scoring: Scoring, unit: Unit
+) -> tuple[Run, str]:
     """A table's calls, and how they were chosen."""
-    frame = read_snp_table(path, ("CHR", "BP")).frame
+    frame = read_snp_table(path, ("CHR", "BP"), unit).frame
     traits = known
     if "TRAIT" not in frame:
         in_header = set(frame["HEADER_TRAIT"].head(1)) if "HEADER_TRAIT" in frame else set()
@@ -249,15 +257,15 @@ def _account_for_options(runs: Sequence[Run], scoring: Scoring) -> None:
             log.warning("%s", problem)
 
 
-def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring) -> list[Run]:
+def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring, unit: Unit) -> list[Run]:
     """A run for each label. `traits` are those of the truth."""
     by_label: dict[str, list[Run]] = {}
     for source in sources:
         if source.prefix:
-            parts = _read_own(source, scoring)
+            parts = _read_own(source, scoring, unit)
         else:
             known = traits.to_list()
-            tables = [_read_foreign(path, source.label, known, scoring) for path in source.files]
+            tables = [_read_foreign(path, source.label, known, scoring, unit) for path in source.files]
             parts, rules = [part for part, _ in tables], dict.fromkeys(rule for _, rule in tables)
             log.info("%s: %s; %s.", source.label, count_of(len(tables), "table"), ", or ".join(rules))
         for part in parts:

@@ -11,7 +11,7 @@ import polars as pl
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical, natural_key, plink_codes
-from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.dataset import FAILS_FILTER, Genotypes
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.text import open_text
 from gwastool.settings.inputs import Filters, InMemory
@@ -23,6 +23,7 @@ log = logging.getLogger("gwastool")
 SNP_REASONS = (
     "kept",
     "negative-position",
+    "var-filter",
     "chr",
     "extract",
     "exclude",
@@ -131,6 +132,19 @@ def _unchosen_snps(variants: pl.DataFrame, filters: Filters) -> Iterator[tuple[s
         yield "extract", ~_listed_snps(filters.extract, variants["SNP"])
 
 
+def _failed_sites(variants: pl.DataFrame, filters: Filters) -> list[tuple[str, Bools]]:
+    if FAILS_FILTER not in variants:
+        if filters.var_filter:
+            log.warning("--var-filter has no effect: these genotypes have no column FILTER.")
+        return []
+    failed = variants[FAILS_FILTER].fill_null(False).to_numpy()
+    if failed.any() and not filters.var_filter:
+        log.warning(
+            "Kept %s whose FILTER is not PASS; --var-filter drops them.", count_of(int(failed.sum()), "SNP")
+        )
+    return [("var-filter", failed)] * filters.var_filter
+
+
 def _sample_failures(
     reader: TableReader, missing: Floats | None, filters: Filters
 ) -> Iterator[tuple[str, Bools]]:
@@ -166,12 +180,13 @@ def select(genotypes: Genotypes, filters: Filters, reader: TableReader, testing:
     """
     variants = genotypes.variants
     unchosen = list(_unchosen_snps(variants, filters))
-    unplaced = [("negative-position", (variants["BP"] < 0).to_numpy())]
+    unusable = [("negative-position", (variants["BP"] < 0).to_numpy())]
+    unusable += _failed_sites(variants, filters)
     excluded = [("exclude", _listed_snps(filters.exclude, variants["SNP"]))] if filters.exclude else []
-    snp_reasons = first_reasons(len(variants), [*unplaced, *unchosen, *excluded], SNP_REASONS)
+    snp_reasons = first_reasons(len(variants), [*unusable, *unchosen, *excluded], SNP_REASONS)
     snps = tested = survivors(snp_reasons, SNP_REASONS, "SNP")
     if testing and unchosen:
-        snp_reasons = first_reasons(len(variants), [*unplaced, *excluded], SNP_REASONS)
+        snp_reasons = first_reasons(len(variants), [*unusable, *excluded], SNP_REASONS)
         snps = np.flatnonzero(snp_reasons == KEPT)
         log.info("Testing %s of %s; the kinship uses all", f"{len(tested):,}", count_of(len(snps), "SNP"))
     counts = None if filters.mind is None else genotypes.store.count_by_sample(snps)

@@ -11,6 +11,7 @@ from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical
 from gwastool.io.compression import require_bgzip_end
 from gwastool.io.numbers import parse_numbers
+from gwastool.io.positions import Unit, held
 from gwastool.io.text import Table, read_table, require_file
 from gwastool.wording import some_of
 
@@ -23,6 +24,7 @@ _TEXT = {
     "A2": ("A2", "ALLELE0", "ALLELE2", "OMITTED", "OTHER_ALLELE"),
     "SCALE": ("SCALE",),
     "TEST": ("TEST",),
+    "MODE": ("MODE",),
 }
 _NUMBERS = {
     "BP": ("BP", "POS", "PS", "POSITION", "GENPOS", "BASE_PAIR_LOCATION", "MARKER POSITION (BP)"),
@@ -30,6 +32,7 @@ _NUMBERS = {
     "P": ("P", "P_WALD", "P_LRT", "P_SCORE", "PVALUE", "P_VALUE", "P.VALUE", "P-VALUE", "P VALUE", "PVAL"),
     "LOG10P": ("LOG10P", "LOG10_P", "NEG_LOG10_P", "NEG_LOG_10_P_VALUE", "-LOG10P", "-LOG10(P)"),
     "H2": ("H2",),
+    "DOMINANCE": ("DOMINANCE",),
 }
 _SPELLINGS = _TEXT | _NUMBERS
 # rMVP names its column of P values after the trait and the model.
@@ -109,7 +112,7 @@ def _without_total(frame: pl.DataFrame) -> pl.DataFrame:
     return frame[:-1] if labels & {"total", "sum"} else frame
 
 
-def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) -> Table:
+def read_snp_table(path: Path, required: Sequence[str], unit: Unit, unplaced: bool = False) -> Table:
     """The columns that we know, under our names. With `unplaced`, a row may lack both CHR and BP.
 
     HEADER_TRAIT is the trait, in upper case, if the header names one.
@@ -119,14 +122,15 @@ def read_snp_table(path: Path, required: Sequence[str], unplaced: bool = False) 
     table = (
         _read_any(path, required) if regular is None else Table(path, regular, [*range(2, len(regular) + 2)])
     )
-    frame = _without_total(table.frame)
-    position = pl.col("BP")
+    frame, position = _without_total(table.frame), pl.col("BP")
+    if unit != "bp":
+        frame = frame.with_columns(BP=pl.when(pl.col("CHR") == "0").then(0).otherwise(held(position, unit)))
     no_chromosome = pl.col("CHR").is_in(["", "NA"])
     faults = {
         "the chromosome or the position is missing. Fill it in, or remove the row.": (
             no_chromosome != position.is_null() if unplaced else no_chromosome | position.is_null()
         ),
-        "the position is not a whole number. Give it in base pairs.": (
+        "the position is not a whole number. Give it in base pairs, or add genotypes with a map in cM.": (
             (position != position.floor()) | (position.abs() > _LARGEST_POSITION)
         ),
     }

@@ -38,7 +38,7 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive. Save the table as CSV or tab-separated text",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV or tab-separated text",
     b"\x6c\x1b\x01": "a PLINK .bed file, where text was expected. Genotypes in this form go to --bfile",
-    b"BCF\x02": "BCF. Convert it with: bcftools view -Oz",
+    b"BCF\x02": "BCF, where text was expected. Genotypes in this form go to --bcf",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Decompress it first",
     b"\xfd7zXZ": "compressed with xz. Decompress it first",
     b"BZh91AY": "compressed with bzip2. Decompress it first",
@@ -205,18 +205,25 @@ class TextFile:
             if any(cells):
                 yield Row(number, cells)
 
+    def lines_from(self, first_line: int) -> Iterator[tuple[int, str]]:
+        return itertools.dropwhile(lambda line: line[0] < first_line, self.lines())
+
     def rows(self, first_line: int = 1) -> Iterator[Row]:
-        return self._split(itertools.dropwhile(lambda line: line[0] < first_line, self.lines()))
+        return self._split(self.lines_from(first_line))
 
     def long_rows(self, first_line: int, leading: int) -> Iterator[Row]:
         """Rows whose cells after the `leading` ones stay in one string, with tabs between them."""
-        for number, line in itertools.dropwhile(lambda line: line[0] < first_line, self.lines()):
+        for number, line in self.lines_from(first_line):
             if self.separator == "\t" and '"' not in line and " " not in line:
                 yield Row(number, line.split("\t", leading))
             else:
                 for _, cells in self._split([(number, line)]):
                     rest = ["\t".join(cells[leading:])] if len(cells) > leading else []
                     yield Row(number, cells[:leading] + rest)
+
+    def first_cells(self, line: str) -> list[str]:
+        """Of a line that may be very long. The last may be cut."""
+        return split(line[:120], self.separator)
 
     def fitted(self, row: Row, width: int) -> Row:
         """The row with exactly `width` cells. A short row is refused, as nothing says which cell it lacks."""

@@ -22,12 +22,12 @@ def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
     """From the scan if it covers the genome, else from evenly spaced SNPs."""
     null = scanned.null if scanned else trait.tested_null
     if scanned and trait.design.genome is trait.design.relatedness.genome:
-        shares = scanned.shares[~np.isnan(scanned.shares)]
-    else:
-        panel = trait.design.inflation_panel
-        products = panel.squared_products(null.probes(null.residual[None]))[0]
-        shares = products / (whitened_squares(panel, null) * null.squares)
-    return inflation(p_value(float(np.median(shares)), null.freedom)) if len(shares) else np.nan
+        logs = scanned.tests.minus_log10_p[~np.isnan(scanned.shares)]
+        return inflation(10 ** -float(np.median(logs))) if len(logs) else np.nan
+    panel = trait.design.inflation_panel
+    products = panel.squared_products(null.probes(null.residual[None]))[0]
+    shares = products / (whitened_squares(panel, null) * null.squares)
+    return inflation(p_value(float(np.median(shares)), null.freedom))
 
 
 def _find(
@@ -41,7 +41,7 @@ def _find(
             candidates = tslrf(trait, method)
         case _:
             assert scanned is not None
-            return None, np.empty(0), lead_snps(scanned)
+            return None, np.empty(0), lead_snps(trait, scanned)
     posterior = Posterior(trait, candidates.best, candidates.published.snps)
     loci, probabilities = find_loci(trait, posterior, settings.calling), posterior.of_snps(candidates.snps)
     # A lead has its locus's own figure, which leaves out what likelier loci and twins claim.
@@ -76,5 +76,5 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
         scanned.tests if scanned else None,
         trait.raw_null.heritability,
         genomic_control,
-        least_squares_fit(trait, reported.snps),
+        least_squares_fit(trait, reported),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from gwastool.core import parallel, ranking
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
@@ -20,13 +20,15 @@ _MOST_TERMS, _SAMPLES_A_TERM = 1000, 4
 _STOPS = 4  # models that each pass over the genome is made for
 _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
 _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
+_CURVED_A_NEW, _MOST_ADDITIVE = 0.2, 5  # beyond that ratio of chi-squares, a SNP is as good as additive
 _SWEEPS_A_REDRAW = 2
 _EMBEDDED_TOGETHER = 512
+_Probes = tuple[Floats, Floats, Floats]  # the arguments of `Panel.squared_products`
 
 
 @dataclass(frozen=True)
 class Models:
-    """Draws from the posterior. A term is a SNP, or m plus a group's number."""
+    """Draws from the posterior. See `SamplingSpace` for the terms."""
 
     terms: Ints  # (draws, slots), with EMPTY
     doubts: Floats  # see `Draws`
@@ -50,34 +52,45 @@ class _Sampler:
         self.runners_up: Ints = self.pool
         self._columns: Floats = np.empty((0, len(space.diagonal.values)), np.float32)
 
-    def _columns_of(self, snps: Ints) -> Floats:
+    def _columns_of(self, terms: Ints) -> Floats:
         """With the groups' after them."""
-        space, known = self._space, np.isin(snps, self.pool, assume_unique=True)
-        columns = np.empty((len(snps) + len(space.groups), self._columns.shape[1]), np.float32)
-        columns[np.flatnonzero(known)] = self._columns[np.searchsorted(self.pool, snps[known])]
-        columns[len(snps) :], new = space.groups, np.flatnonzero(~known)
+        space, known = (
+            self._space,
+            np.isin(terms, self.pool, assume_unique=True) & ~self._space.is_gappy(terms),
+        )
+        columns = np.empty((len(terms) + len(space.groups), self._columns.shape[1]), np.float32)
+        columns[np.flatnonzero(known)] = self._columns[np.searchsorted(self.pool, terms[known])]
+        columns[len(terms) :], new = space.groups, np.flatnonzero(~known)
+        rows = space.rows(terms[new], terms)
 
         def embed(block: slice) -> None:
-            rows = self._panel.standardised(snps[new[block]], np.float32)
-            # Draws of effects would otherwise depend on allele order.
-            columns[new[block]] = space.diagonal.embed(rows * ranking.orientation(rows)[:, None])
+            columns[new[block]] = space.diagonal.embed(rows[block])
 
         parallel.each(embed, parallel.blocks(len(new), _EMBEDDED_TOGETHER))
         return columns
 
-    def fill(self, snps: Ints, cutoff: float) -> None:
-        """Pool these SNPs, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
-        space, m, groups = self._space, self._panel.m, len(self._space.groups)
+    def fill(self, terms: Ints, cutoff: float) -> None:
+        """Pool these terms, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
+        space, m, first_group, groups = (
+            self._space,
+            self._panel.m,
+            self._space.first_group,
+            len(self._space.groups),
+        )
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
-        snps = np.unique(np.concatenate([space.terms[snps], held[held < m]]))
-        snps = snps[space.well_carried[snps]] if self._latent else snps
-        self._columns, self.pool = self._columns_of(snps), np.append(snps, m + np.arange(groups))
-        shares = np.hstack([space.shares[:, snps], np.full((len(space.shares), groups), 1 / max(groups, 1))])
+        own = held[held < first_group]
+        terms = np.unique(np.concatenate([terms, own, own % m, space.with_dominance(own % m)]))
+        terms = terms[space.well_carried[terms % m]] if self._latent else terms
+        self._columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
+        shares = space.shares(terms)
+        shares = np.hstack([shares, np.full((len(shares), groups), 1 / max(groups, 1))])
         # The mean Bayes factor of SNPs without an effect, whose chi-squares are cut off.
         below = special.erf(np.sqrt(cutoff / 2 / (1 + space.prior.sizes * self._panel.n)))
         outside = np.zeros((2, len(below)))
-        outside[SNPS] = max(1 - shares[0, : len(snps)].sum(), 0) * below / special.erf(np.sqrt(cutoff / 2))
-        self.chain.use_pool(self._columns, self.pool >= m, shares, outside, np.searchsorted(self.pool, held))
+        outside[SNPS] = max(1 - shares[0, : len(terms)].sum(), 0) * below / special.erf(np.sqrt(cutoff / 2))
+        self.chain.use_pool(
+            self._columns, self.pool >= first_group, shares, outside, np.searchsorted(self.pool, held)
+        )
 
     def run(self, sweeps: int, growing: bool) -> Draws:
         draws = self.chain.new_draws(sweeps)
@@ -87,8 +100,8 @@ class _Sampler:
             self.chain.run(Draws(draws.terms[block], draws.doubts[block], draws.at[block]), growing)
         return draws
 
-    def _scores(self, whole: list[Floats], without: list[tuple[Floats, float]], count: int) -> list[Floats]:
-        """Each SNP's mean chi-square given `whole` models, and its best as a rival to one of their SNPs.
+    def _probes(self, whole: list[Floats], without: list[tuple[Floats, float]], count: int) -> _Probes:
+        """For each SNP's mean chi-square given `whole` models, and its best as a rival to one of their SNPs.
 
         `without` has the residuals without each of those, and its chi-square. Rivals are scaled by that, or
         those of the strongest QTN would take every place.
@@ -99,11 +112,24 @@ class _Sampler:
         probes = self._space.diagonal.restore(np.array([*whole, *(row for row, _ in strongest)]))
         means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(strongest)))
         peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
-        return list(self._panel.squared_products(probes.astype(float), means, peaks))
+        return probes.astype(float), means, peaks
+
+    def _curved(self, probes: _Probes, eligible: Bools, additive: Floats, count: int) -> Ints:
+        """The SNPs that dominance suits best, given their `additive` chi-squares, and the best rivals."""
+        vectors, means, peaks = probes
+        # Deviations hardly follow the kinship, so a probe's own length gives their variance.
+        lengths = np.mean(vectors**2, axis=1)
+        new, rivals = (
+            own * eligible
+            for own in self._panel.squared_deviations(vectors, means / lengths, peaks / lengths)
+        )
+        best = ranking.top((new + np.minimum(additive, _MOST_ADDITIVE * new)), int(count * _CURVED_A_NEW))
+        rivals[best] = 0
+        return np.append(best, ranking.top(rivals, len(best) // 2))
 
     def explore(self, favourites: Ints, sweeps: int) -> None:
         """Run on, and refill the pool with the genome's best SNPs for the models at some stops."""
-        chain, m = self.chain, self._panel.m
+        chain, space, first_group = self.chain, self._space, self._space.first_group
         whole, without, visited, levels = [], dict[int, tuple[Floats, float]](), [], []
         for _ in range(_STOPS):
             draws = self.run(sweeps, growing=True)
@@ -111,21 +137,21 @@ class _Sampler:
             rows, strengths = chain.residuals()
             whole.append(rows[0])
             freed = zip(self.pool[chain.terms].tolist(), rows[1:], strengths.tolist(), strict=True)
-            without |= {term: (row, strength) for term, row, strength in freed if term < m}
+            without |= {term: (row, strength) for term, row, strength in freed if term < first_group}
             levels.append(int(chain.at[HERITABILITY]))
         count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
         scale = self._space.score_scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
         scale = scale * self._space.well_carried if self._latent else scale
-        new, rivals = (scores * scale for scores in self._scores(whole, list(without.values()), count))
+        probes = self._probes(whole, list(without.values()), count)
+        new, rivals = (scores * scale for scores in self._panel.squared_products(*probes))
         best = ranking.top(new, count)
         rivals[best], self.runners_up = 0, self._space.terms[best[ranking.descending(new[best])]]
         seen, times = np.unique(np.concatenate(visited), return_counts=True)
-        kept = (
-            favourites,
-            seen[(times > 1) & (seen < m)],
-            best,
-            ranking.top(rivals, int(count * _RIVALS_A_NEW)),
-        )
+        snps = np.concatenate([favourites, best, ranking.top(rivals, int(count * _RIVALS_A_NEW))])
+        kept = [space.terms[snps], seen[(times > 1) & (seen < first_group)]]
+        if space.may_curve is not None:
+            curved = space.terms[self._curved(probes, space.may_curve, new, count)]
+            kept += [curved, space.with_dominance(curved)]
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
 
@@ -136,7 +162,7 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
     """
     sampler = _Sampler(trait)
     chain = sampler.chain
-    sampler.fill(candidates, cutoff=10)
+    sampler.fill(trait.design.sampling.terms[candidates], cutoff=10)
     if trait.tied:  # the latent values settle around one term first, or others would stick to its exceptions
         chain.at[SLOTS] = 1
         sampler.run(2 * _LAST_BURN_IN, growing=False)

@@ -7,6 +7,7 @@ from gwastool.core.arrays import Ints
 from gwastool.core.mixed.fit import Contenders, Fit
 from gwastool.core.significance import p_value
 from gwastool.methods.design import Design
+from gwastool.methods.groups import BY_GENOTYPES, BY_MISSING_CALLS, HETEROZYGOSITY
 from gwastool.wording import count_of
 
 _FIRST_P, _LATER_P = 0.01, 0.01  # the first over all the groups, and each later one by itself
@@ -36,8 +37,9 @@ def allowing_for(design: Design, null: Fit, groups: Ints) -> Fit:
 
 def describe(design: Design, chosen: Ints) -> str:
     groups, parts = design.relatedness.groups, []
-    for by_gaps, kind in ((False, "similar genotypes"), (True, "the same missing calls")):
-        if sizes := groups.members[chosen[groups.by_missing_calls[chosen] == by_gaps]].sum(axis=1).tolist():
+    for kind, shared in ((BY_GENOTYPES, "similar genotypes"), (BY_MISSING_CALLS, "the same missing calls")):
+        if sizes := groups.members[chosen[groups.kinds[chosen] == kind]].sum(axis=1).astype(int).tolist():
             listed = ", ".join(map(str, sizes[:_SIZES_SHOWN])) + ", ..." * (len(sizes) > _SIZES_SHOWN)
-            parts.append(f"{count_of(len(sizes), 'group')} with {kind} ({listed} samples)")
+            parts.append(f"{count_of(len(sizes), 'group')} with {shared} ({listed} samples)")
+    parts += ["each sample's heterozygosity"] * (HETEROZYGOSITY in groups.kinds[chosen])
     return f"allowed for what the kinship misses: {' and '.join(parts)}"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core import parallel, ranking
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.covariance.kinship import evenly_spaced
-from gwastool.core.mixed.fit import Fit, embedded_snps
+from gwastool.core.mixed.fit import Fit, embedded_rows
+from gwastool.methods.columns import Columns, filled_columns
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet
 from gwastool.methods.genome import Window
@@ -16,50 +17,88 @@ from gwastool.methods.genome import Window
 COVERAGE = 0.95
 _LEAST_EXACT, _EXACT_PRODUCTS = 96, 50_000_000
 _REFINEMENTS = 5
-_LEADS_TOGETHER = 32
+_LEADS_TOGETHER, _HELPERS = 32, 48
+_FULLY_CALLED = 0.95
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
+    """Its SNPs have their missing calls filled from each other."""
+
     design: Design
     window: Window
-    embedded: Floats | None  # if its SNPs are few
+    nonadditive: bool
+    few: tuple[Columns, Columns] | None  # over the samples and embedded, unless there are many
 
     def shares(self, fit: Fit) -> Floats:
         """The share of the fit's residual that each SNP would explain."""
-        if self.embedded is not None:
-            return fit.shares(self.embedded)
+        if self.few:
+            return self.few[1].shares(fit)
         distinct, which = np.unique(self.design.twins.first(self.window.snps), return_inverse=True)
-        return _shares_of_many(self.design, fit, distinct)[which]
+        return _shares_of_many(self.design, fit, distinct, self.nonadditive)[which]
+
+    def columns(self, snp: int, r2: Floats) -> Columns:
+        """Of one SNP, over the samples, given its `r2` with the others. It has heterozygosity if any may."""
+        design, snps = self.design, self.window.snps
+        if self.few and self.nonadditive == design.dominance:
+            return self.few[0].take(np.flatnonzero(snps == snp))
+        helpers = snps[ranking.top(r2, _HELPERS)] if design.called_shares[snp] < 1 else snps[:0]
+        snps = np.union1d(helpers, [snp])
+        return filled_columns(design, snps, design.dominance).take(np.flatnonzero(snps == snp))
+
+    def embedded(self, snp: int, columns: Columns, fit: Fit) -> list[Floats]:
+        """The rows by which a SNP with these `columns` enters the fit."""
+        own = self.few[1].take(np.flatnonzero(self.window.snps == snp)) if self.few else columns.embedded(fit)
+        return [rows[0] for rows in own[: 1 + self.nonadditive] if rows is not None]
 
 
-def neighbourhoods(design: Design, leads: Ints) -> Iterator[Neighbourhood]:
+def neighbourhoods(design: Design, fit: Fit, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
     """Many are embedded together, since each embedding reads all n^2 eigenvectors."""
     for block in parallel.blocks(len(leads), _LEADS_TOGETHER):
-        windows = [design.genome.window(snp).neighbours() for snp in leads[block].tolist()]
-        few = [window.snps if len(window.snps) <= _LEAST_EXACT else leads[:0] for window in windows]
-        embedded = embedded_snps(design.panel, np.concatenate(few), design.covariance)
-        for window, rows in zip(
-            windows, np.split(embedded, np.cumsum(list(map(len, few)))[:-1]), strict=True
-        ):
-            yield Neighbourhood(design, window, rows if len(rows) else None)
+        windows = [design.genome.neighbours(snp) for snp in leads[block].tolist()]
+        pairs = list(zip(windows, nonadditive[block].tolist(), strict=True))
+        few = [
+            filled_columns(design, own.snps, both) if len(own.snps) <= _LEAST_EXACT else None
+            for own, both in pairs
+        ]
+        rows = [part for own in few if own for part in own if part is not None]
+        whole = embedded_rows(np.vstack([np.empty((0, design.panel.n)), *rows]), fit.covariance)
+        parts = iter(np.split(whole, np.cumsum(list(map(len, rows)), dtype=np.int64)))
+        for (window, both), own in zip(pairs, few, strict=True):
+            yield Neighbourhood(
+                design, window, both, own and (own, Columns(next(parts), next(parts) if both else None))
+            )
 
 
-def _shares_of_many(design: Design, fit: Fit, snps: Ints) -> Floats:
+def _rough_shares(design: Design, fit: Fit, snps: Ints, nonadditive: bool) -> Floats:
+    """Up to a factor that changes slowly along the genome."""
+    panel, probe = design.panel, fit.probes(fit.residual)
+    plain = design.genome.products(snps, probe) ** 2 / panel.sum_squares[snps]
+    if nonadditive:
+        plain += panel.take(snps).squared_deviations(probe[None])[0]
+    return plain / design.called_shares[snps] + 1e-30
+
+
+def _shares_of_many(design: Design, fit: Fit, snps: Ints, nonadditive: bool) -> Floats:
     """Embedding costs n^2 a SNP. So only the best and a sample are, and the others borrow their lengths."""
-    panel = design.panel
-    most = max(_LEAST_EXACT, _EXACT_PRODUCTS // panel.n**2)
+
+    def exactly(chosen: Ints) -> Floats:
+        return filled_columns(design, chosen, nonadditive).embedded(fit).shares(fit)
+
+    most = max(_LEAST_EXACT, _EXACT_PRODUCTS // design.panel.n**2)
     if len(snps) <= most:
-        return fit.shares(embedded_snps(panel, snps, fit.covariance))
-    plain = design.genome.products(snps, fit.probes(fit.residual)) ** 2 / panel.sum_squares[snps] + 1e-30
+        return exactly(snps)
+    plain = _rough_shares(design, fit, snps, nonadditive)
     shares, exact = np.zeros(len(snps)), np.zeros(len(snps), bool)
     chosen = np.union1d(evenly_spaced(len(snps), most // 4), ranking.top(plain, most // 2))
     for _ in range(_REFINEMENTS):
-        shares[chosen], exact[chosen] = fit.shares(embedded_snps(panel, snps[chosen], fit.covariance)), True
+        shares[chosen], exact[chosen] = exactly(snps[chosen]), True
         shares = plain * np.interp(np.arange(len(snps)), np.flatnonzero(exact), (shares / plain)[exact])
         best = ranking.top(shares, most // 3)
-        if not len(chosen := best[~exact[best]]):
+        if exact[best].all():
             break
+        # Gaps are filled from the SNPs that are tested together.
+        chosen = best if design.called_shares[snps[best]].min() < _FULLY_CALLED else best[~exact[best]]
     return shares.clip(max=1 - 1e-15)
 
 

@@ -34,7 +34,9 @@ class Fold:
         panel = whole.panel.store.panel(whole.panel.rows, whole.panel.samples[self.kept])
         varying = np.flatnonzero(panel.varies)
         covariates = whole.covariates
-        genome = Genome(panel, whole.genome.chromosomes, whole.genome.positions).take(varying)
+        genome = Genome(panel, whole.genome.chromosomes, whole.genome.positions, whole.genome.in_bp).take(
+            varying
+        )
         model = Model(seed=whole.seed)
         self.design = Design(
             Relatedness(genome, model, lambda: kinship[np.ix_(self.kept, self.kept)]),

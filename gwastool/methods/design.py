@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.genotypes.dominance import shows_dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.shortlist import rough_scan
@@ -18,6 +19,7 @@ from gwastool.methods.genome import Genome
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.sampling_space import SamplingSpace
 from gwastool.methods.twins import Twins
+from gwastool.settings.methods import GeneAction
 
 FOLDS = 10
 _LEAST_FREEDOM = 10
@@ -31,6 +33,7 @@ class Design:
         genome: Genome,
         covariates: Floats,
         covariate_names: Sequence[str],
+        gene_action: GeneAction = "auto",
     ) -> None:
         """`genome` holds the SNPs to test, which may be fewer than the relatedness comes from."""
         self.relatedness, self.genome, self.panel, self.seed = (
@@ -39,6 +42,7 @@ class Design:
             genome.panel,
             relatedness.model.seed,
         )
+        self._gene_action = gene_action
         self._thresholds: Memo[float, float] = Memo()
         self.notes: list[str] = []  # for the log
         self._covariates, self._covariate_names = covariates, covariate_names
@@ -90,6 +94,20 @@ class Design:
             else rough_scan(self.panel, self._typical_fit(heritability))
         )
         return scan[1] / (1 - heritability)
+
+    @once
+    def called_shares(self) -> Floats:
+        return (self.panel.tally().called / self.panel.n).astype(np.float32)
+
+    @once
+    def shows_dominance(self) -> Bools:
+        return shows_dominance(self.panel.classes())
+
+    @once
+    def dominance(self) -> bool:
+        """Whether a locus may act other than additively."""
+        wanted = self.relatedness.outbred if self._gene_action == "auto" else self._gene_action == "genotypic"
+        return wanted and bool(self.shows_dominance.any())
 
     @once
     def twins(self) -> Twins:

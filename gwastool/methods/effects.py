@@ -5,6 +5,7 @@ import numpy as np
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.regression.least_squares import extend_basis, residual_of
+from gwastool.methods.columns import heterozygosity_of
 from gwastool.methods.findings import LeastSquaresFit, Tests, not_computed
 from gwastool.methods.trait import Trait
 
@@ -17,17 +18,6 @@ def with_snps(null: Fit, embedded: Floats) -> tuple[Fit, Ints]:
     return Fit.by_reml(
         null.covariance, np.vstack([null.fixed, embedded[fitted]]), null.trait, null.ratio
     ), fitted
-
-
-def effects_given(null: Fit, embedded: Floats, jointly: Ints) -> tuple[Floats, Floats, Fit]:
-    """Effects and errors of some embedded SNPs `jointly` in one model, and of each other one added to it.
-
-    NaN for a SNP that the model explains. Also returns that model.
-    """
-    fit, fitted = with_snps(null, embedded[jointly])
-    effects, errors = fit.effects_of_adding(embedded)
-    effects[jointly[fitted]], errors[jointly[fitted]] = (part[len(null.fixed) :] for part in fit.effects())
-    return effects, errors, fit
 
 
 def joint_effects(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
@@ -46,10 +36,12 @@ def variance_explained(trait: Trait, snps: Ints, effects: Floats) -> Floats:
     return shares.clip(max=1)
 
 
-def least_squares_fit(trait: Trait, snps: Ints) -> LeastSquaresFit:
+def least_squares_fit(trait: Trait, tests: Tests) -> LeastSquaresFit:
     """AIC and BIC are R's for `lm`: the full likelihood, with the variance counted as a parameter."""
     design, n = trait.design, trait.design.panel.n
-    basis = extend_basis(design.covariates, design.panel.centred(snps))[0]
+    basis = extend_basis(design.covariates, design.panel.centred(tests.snps))[0]
+    if len(both := tests.nonadditive):
+        basis = extend_basis(basis, heterozygosity_of(design, tests.snps[both]))[0]
     before, after = (residual_of(trait.standardised, rows)[1] for rows in (design.covariates, basis))
     deviance, parameters = n * (np.log(2 * np.pi * after / n) + 2 * np.log(trait.spread) + 1), len(basis) + 1
     return LeastSquaresFit(
@@ -57,10 +49,14 @@ def least_squares_fit(trait: Trait, snps: Ints) -> LeastSquaresFit:
     )
 
 
-def shares_of_calls(trait: Trait, tests: Tests, called: Bools) -> Floats:
-    """`variance_explained`, scaled down if the calls' would sum to more than they explain together."""
-    shares = variance_explained(trait, tests.snps, tests.effects)
+def shares_of_calls(trait: Trait, tests: Tests, called: Bools, together: LeastSquaresFit) -> Floats:
+    """`variance_explained` with any dominance, scaled so that the calls' sum is within `together`."""
+    design, shares = trait.design, variance_explained(trait, tests.snps, tests.effects)
+    if tests.dominance and len(both := tests.nonadditive):
+        values = tests.effects[both, None] * design.panel.centred(tests.snps[both])
+        values += tests.dominance.effects[both, None] * heterozygosity_of(design, tests.snps[both])
+        shares[both] = (values / trait.spread).var(axis=1, ddof=1).clip(max=1)
     if not (total := float(np.nansum(shares[called]))):
         return shares
     # The margin keeps that true of the rounded figures too.
-    return shares * min(1, (1 - 1e-4) * least_squares_fit(trait, tests.snps[called]).explained / total)
+    return shares * min(1, (1 - 1e-4) * together.explained / total)

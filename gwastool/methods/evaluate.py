@@ -20,6 +20,7 @@ log = logging.getLogger("gwastool")
 
 ALL, OTHER = "all", "other"
 _MOST_PAIRS = 100_000_000
+_FAR = 2**62  # from a SNP without base pairs to any other
 _COMPARED = ("POWER", "LOCUS_POWER", "MSE", "FALSE_SNPS", "FDR")
 
 
@@ -36,7 +37,11 @@ class Scores:
 def _number_qtns(truth: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """The QTNs with their COLUMN in the score matrices, and the columns' names."""
     qtns = truth.drop_nulls("BP").with_row_index("QTN")
-    site = pl.format("{}:{}", "CHR", "BP")
+    site = (
+        pl.when(pl.col("BP") > 0)
+        .then(pl.format("{}:{}", "CHR", "BP"))
+        .otherwise(pl.col("SNP").fill_null("."))
+    )
     sites = qtns.group_by(site.alias("SITE"), maintain_order=True).agg(
         pl.col("SNP").first(), ROWS=pl.len(), TRAITS=pl.col("TRAIT").n_unique()
     )
@@ -64,7 +69,7 @@ def _squared_correlations(panel: Panel, first: Ints, second: Ints) -> Floats:
     return np.concatenate([np.empty(0), *parts])[inverse]
 
 
-def _pair_up(qtns: pl.DataFrame, calls: pl.DataFrame, method: str) -> pl.DataFrame:
+def _pair_up(qtns: pl.DataFrame, calls: pl.DataFrame, method: str, in_bp: bool) -> pl.DataFrame:
     """Each QTN beside each call of its trait on its chromosome, with the DISTANCE between them."""
     keys = ["TRAIT", "CHR"]
     sizes = qtns.group_by(keys).len().join(calls.group_by(keys).len(), on=keys)
@@ -74,7 +79,11 @@ def _pair_up(qtns: pl.DataFrame, calls: pl.DataFrame, method: str) -> pl.DataFra
             "Score fewer traits at once, or lower --p-threshold."
         )
     pairs = qtns.join(calls, on=keys, suffix="_CALL", maintain_order="left_right")
-    return pairs.with_columns(DISTANCE=(pl.col("BP") - pl.col("BP_CALL")).abs())
+    distance = pl.when(in_bp & (pl.min_horizontal("BP", "BP_CALL") > 0)).then(
+        (pl.col("BP") - pl.col("BP_CALL")).abs()
+    )
+    is_same = (pl.col("BP") == pl.col("BP_CALL")) & (pl.col("SNP") == pl.col("SNP_CALL")).fill_null(True)
+    return pairs.with_columns(DISTANCE=distance.when(is_same).then(0).otherwise(_FAR))
 
 
 def _same_locus(pairs: pl.DataFrame, panel: Panel | None, scoring: Scoring) -> pl.DataFrame:
@@ -94,7 +103,7 @@ def _aligned_effect() -> pl.Expr:
     return pl.when(same).then("BETA_CALL").when(swapped).then(-pl.col("BETA_CALL"))
 
 
-def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring) -> Scores:
+def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, in_bp: bool) -> Scores:
     """With a panel, the truth and the calls give each SNP's ROW in it."""
     traits = truth["TRAIT"].unique(maintain_order=True)
     line = pl.col("TRAIT").replace_strict(traits, range(len(traits)), return_dtype=pl.Int64)
@@ -112,7 +121,7 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring) 
 
     qtns = qtns.join(run.traits, on="TRAIT", how="semi", maintain_order="left")
     calls = run.calls.with_row_index("CALL")
-    pairs = _pair_up(qtns, calls, run.label)
+    pairs = _pair_up(qtns, calls, run.label, in_bp)
     near = pairs.filter(pl.col("DISTANCE") <= scoring.window)
     linked = _same_locus(pairs, panel, scoring)
     nearest = near.sort("DISTANCE", maintain_order=True).unique("QTN", keep="first")
@@ -127,6 +136,13 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring) 
         # A neighbour's sign depends on its phase with the QTN, so only sizes compare.
         "WINDOW_MSE": matrix(nearest, (pl.col("BETA_CALL").abs() - pl.col("BETA").abs()) ** 2),
     }
+    if (qtns["MODE"] != "additive").any():
+        # Which allele is the dominant one depends on the SNP, and for a neighbour on its phase.
+        mode, called = (pl.col(name).replace("recessive", "dominant") for name in ("MODE", "MODE_CALL"))
+        by_qtn["RIGHT_MODE"] = matrix(
+            linked.sort("DISTANCE", maintain_order=True).unique("QTN", keep="first"), mode == called
+        )
+        by_qtn["DOMINANCE_MSE"] = matrix(exact, (pl.col("DOMINANCE_CALL") - pl.col("DOMINANCE")) ** 2)
 
     counts = calls.group_by("TRAIT").agg(
         CALLS=pl.len(),

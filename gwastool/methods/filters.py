@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
+from gwastool.core.genotypes.equilibrium import hardy_weinberg
 from gwastool.core.genotypes.interface import Panel, Store
 from gwastool.io.selection import KEPT, SLACK, SNP_REASONS, first_reasons, tally
 from gwastool.settings.inputs import Filters
@@ -15,7 +16,7 @@ def _failures(panel: Panel, filters: Filters, hwe_p: Floats | None) -> Iterator[
     if filters.geno is not None:
         yield "geno", panel.n - counts.called > filters.geno * (1 + SLACK) * panel.n
     if filters.hwe:
-        yield "hwe", (panel.hardy_weinberg() if hwe_p is None else hwe_p) < filters.hwe * (1 - 1e-9)
+        yield "hwe", (hardy_weinberg(panel.classes()) if hwe_p is None else hwe_p) < filters.hwe * (1 - 1e-9)
     if filters.maf:
         yield "maf", counts.minor_copies < filters.maf * (1 - SLACK) * counts.alleles
     if filters.min_mac:

@@ -1,11 +1,24 @@
 """What a method finds for one trait. SNPs are numbered as in the design's panel; NaN is "not computed"."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.genotypes.dominance import MODES
 from gwastool.methods.genome import Window
+
+MODE_NAMES = (*MODES, "partial")
+PARTIAL = MODE_NAMES.index("partial")
+
+
+class Dominance(NamedTuple):
+    """What heterozygosity adds, in trait units. A SNP's P and effect allow for it unless its mode is 0."""
+
+    effects: Floats
+    errors: Floats
+    modes: Ints  # places in MODE_NAMES
 
 
 @dataclass(frozen=True)
@@ -16,11 +29,22 @@ class Tests:
     effects: Floats
     errors: Floats
     minus_log10_p: Floats
+    dominance: Dominance | None = None
 
     def take(self, indices: Ints) -> "Tests":
+        own = self.dominance
+        dominance = own and Dominance(own.effects[indices], own.errors[indices], own.modes[indices])
         return Tests(
-            self.snps[indices], self.effects[indices], self.errors[indices], self.minus_log10_p[indices]
+            self.snps[indices],
+            self.effects[indices],
+            self.errors[indices],
+            self.minus_log10_p[indices],
+            dominance,
         )
+
+    @property
+    def nonadditive(self) -> Ints:
+        return np.flatnonzero(self.dominance.modes if self.dominance else [])
 
 
 @dataclass(frozen=True)
@@ -73,7 +97,7 @@ class Findings:
     scan: Tests | None
     heritability: float
     inflation: float
-    fit: LeastSquaresFit
+    fit: LeastSquaresFit  # of what is reported
 
 
 def not_computed(count: int) -> Floats:

@@ -9,10 +9,10 @@ from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.interface import Panel
 
 NEIGHBOUR_R2 = 0.2
-# SNPs of one chromosome are one locus if they pass either.
+# SNPs of one chromosome are one locus if they pass either. One without a position may be on any chromosome.
 LOCUS_R2, LOCUS_BP = 0.5, 20_000
 _BLOCK_VALUES = 1 << 20
-_REACH_SNPS = 300
+_REACH_SNPS, _REMEMBERED = 300, 5000
 # On dense panels 300 SNPs span less than the LD does.
 _REACH_BP, _FURTHEST_SNPS = 100_000, 3000
 
@@ -24,21 +24,19 @@ class Window:
     snps: Ints
     r2: Floats
 
-    def neighbours(self) -> "Window":
-        linked = self.r2 > NEIGHBOUR_R2
-        return Window(self.snps[linked], self.r2[linked])
-
 
 class Genome:
-    def __init__(self, panel: Panel, chromosomes: Ints, positions: Ints) -> None:
-        self.panel, self.chromosomes, self.positions = panel, chromosomes, positions
+    def __init__(self, panel: Panel, chromosomes: Ints, positions: Ints, in_bp: bool = True) -> None:
+        """The position 0 is none. Without `in_bp`, positions give an order, and no window in bp applies."""
+        self.panel, self.chromosomes, self.positions, self.in_bp = panel, chromosomes, positions, in_bp
         # One number for chromosome and position; no chromosome is a million megabases long.
         places = (chromosomes.astype(np.int64) << 40) + positions
         self.order: Ints = np.argsort(places, kind="stable")
         self._places = places[self.order]
+        self._neighbours: dict[int, Window] = {}
 
     def take(self, snps: Ints) -> "Genome":
-        return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps])
+        return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps], self.in_bp)
 
     def span(self, chromosome: int, start: int = 0, end: int = (1 << 40) - 1) -> tuple[int, int]:
         """The part of `order` from `start` to `end`, both included."""
@@ -59,11 +57,24 @@ class Genome:
         r2: Floats = np.minimum(products**2 / (squares[snps] * squares[snp]), 1)
         return r2
 
+    def _unplaced_window(self, snp: int) -> Window:
+        """Any other SNP without a position may be a neighbour."""
+        snps = self.order[slice(*self.span(self.chromosomes[snp], 0, 0))]
+        if len(snps) > 2 * _REACH_SNPS:
+            others = self.panel.take(snps)
+            rough = others.squared_products(self.panel.standardised(np.array([snp])))[0] / others.sum_squares
+            snps = snps[rough > NEIGHBOUR_R2 / 2 * self.panel.n]
+        return Window(snps, self.r2(snps, snp))
+
     def window(self, snp: int) -> Window:
         """Each side doubles for as long as its outer quarter is linked to the SNP, as in a cross."""
         chromosome, position = self.chromosomes[snp], int(self.positions[snp])
-        (first, end), (same, after) = self.span(chromosome), self.span(chromosome, position, position)
-        near, far = self.span(chromosome, position - _REACH_BP, position + _REACH_BP)
+        if not position:
+            return self._unplaced_window(snp)
+        (first, end), (same, after) = self.span(chromosome, 1), self.span(chromosome, position, position)
+        near, far = (
+            self.span(chromosome, position - _REACH_BP, position + _REACH_BP) if self.in_bp else (same, after)
+        )
         at = same + int(np.searchsorted(self.order[same:after], snp))
         low = max(first, at - _FURTHEST_SNPS, min(near, at - _REACH_SNPS))
         high = min(end, at + _FURTHEST_SNPS + 1, max(far, at + _REACH_SNPS + 1))
@@ -77,12 +88,24 @@ class Genome:
         ascending = np.argsort(self.order[low:high], kind="stable")
         return Window(self.order[low:high][ascending], r2[ascending])
 
+    def neighbours(self, snp: int) -> Window:
+        """Those of few are remembered, since traits share their loci."""
+        if found := self._neighbours.get(snp):
+            return found
+        window = self.window(snp)
+        found = Window(window.snps[window.r2 > NEIGHBOUR_R2], window.r2[window.r2 > NEIGHBOUR_R2])
+        if len(found.snps) < _REACH_SNPS and len(self._neighbours) < _REMEMBERED:
+            self._neighbours[snp] = found
+        return found
+
     def linked(self, snps: Ints, others: Ints) -> Bools:
         """(snps, others): which pairs are one locus."""
         rows, columns = (self.panel.standardised(part, np.float32) for part in (snps, others))
         # An r2 of exactly one half is common among rare alleles, and rounding must not decide it.
         linked: Bools = np.abs(rows @ columns.T) > np.float32(self.panel.n * np.sqrt(LOCUS_R2 + 1e-4))
-        starts, ends = self.positions[others] - LOCUS_BP, self.positions[others] + LOCUS_BP
-        linked |= (self.positions[snps, None] >= starts) & (self.positions[snps, None] <= ends)
-        linked &= self.chromosomes[snps, None] == self.chromosomes[others]
+        own, theirs = self.positions[snps, None], self.positions[others]
+        placed = (own > 0) & (theirs > 0)
+        if self.in_bp:
+            linked |= (own >= theirs - LOCUS_BP) & (own <= theirs + LOCUS_BP) & placed
+        linked &= (self.chromosomes[snps, None] == self.chromosomes[others]) | ~placed
         return linked

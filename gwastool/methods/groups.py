@@ -1,7 +1,8 @@
 """Groups of samples that may differ in a trait for other reasons than their SNPs.
 
 Subpopulations show in the leading components of the kinship. Families and batches that were genotyped apart
-show in which calls are missing; filled with the mean, those SNPs would stand for them.
+show in which calls are missing; filled with the mean, those SNPs would stand for them. Where inbreeding
+depresses a trait, every heterozygote would look better, so the samples' heterozygosity counts as a group too.
 """
 
 from dataclasses import dataclass
@@ -19,14 +20,17 @@ _LEAST_MEMBERS, _SPLITS = 5, 12
 _PATTERN_SNPS, _PATTERN_AXES = 2000, 64
 
 
+BY_GENOTYPES, BY_MISSING_CALLS, HETEROZYGOSITY = range(3)
+
+
 @dataclass(frozen=True)
 class Groups:
-    members: Bools  # (groups, n)
-    by_missing_calls: Bools  # (groups,)
+    members: Floats  # (groups, n)
+    kinds: Ints
 
     def standardised(self, chosen: Ints | slice) -> Floats:
-        shares = self.members[chosen].mean(axis=1, keepdims=True)
-        rows: Floats = (self.members[chosen] - shares) / np.sqrt(shares * (1 - shares))
+        members = self.members[chosen]
+        rows: Floats = (members - members.mean(axis=1, keepdims=True)) / members.std(axis=1, keepdims=True)
         return rows
 
 
@@ -54,9 +58,19 @@ def _missing_patterns(panel: Panel) -> Floats:
     return ranking.settled((axes @ turn[:, squares > 1.2 * noise]).T / np.sqrt(len(snps)))
 
 
-def find_groups(panel: Panel, covariance: Covariance) -> Groups:
+def _heterozygosity(panel: Panel) -> list[Floats]:
+    missing, heterozygous = panel.store.count_by_sample(panel.rows)[:, panel.samples]
+    called = panel.m - missing
+    # As if each missing call were of the usual kind.
+    shares = (heterozygous + missing * heterozygous.sum() / called.sum()) / panel.m
+    return [shares] if shares.std() > 1e-6 else []
+
+
+def find_groups(panel: Panel, covariance: Covariance, outbred: Panel | None) -> Groups:
+    """`outbred` holds SNPs to measure heterozygosity on, if there is enough."""
     by_genotype, patterns = np.vstack(_subpopulations(covariance)), _missing_patterns(panel)
     by_gaps = clades(patterns, 2 * len(patterns), _LEAST_MEMBERS) if len(patterns) else by_genotype[:0]
-    members = np.vstack([by_genotype, by_gaps])
-    first = ranking.distinct(members - 0.5)
-    return Groups(members[first], first >= len(by_genotype))
+    members = np.vstack([by_genotype, by_gaps]).astype(float)
+    first, more = ranking.distinct(members - 0.5), _heterozygosity(outbred) if outbred else []
+    kinds = np.where(first < len(by_genotype), BY_GENOTYPES, BY_MISSING_CALLS)
+    return Groups(np.vstack([members[first], *more]), np.append(kinds, np.full(len(more), HETEROZYGOSITY)))

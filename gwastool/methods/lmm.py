@@ -11,14 +11,17 @@ from gwastool.core.covariance.choice import covariances_without
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
 from gwastool.core.mixed.fit import Fit
-from gwastool.core.mixed.scan import scan
-from gwastool.core.significance import minus_log10_p
+from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.mixed.scan import Scan, scan
+from gwastool.core.significance import minus_log10_p, pair_minus_log10_p
 from gwastool.errors import TraitError
+from gwastool.methods.columns import columns_of, heterozygosity_of
 from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.design import Design
-from gwastool.methods.findings import CredibleSet, Loci, Tests, not_computed
+from gwastool.methods.findings import CredibleSet, Dominance, Loci, Tests, not_computed
 from gwastool.methods.loci import likely_model
-from gwastool.methods.peaks import find_peaks
+from gwastool.methods.locus_tests import modes_of
+from gwastool.methods.peaks import Peaks
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.threshold import genome_wide_threshold
 from gwastool.methods.trait import Trait
@@ -26,6 +29,7 @@ from gwastool.settings.methods import Association, Calling
 
 # Each part that --loco leaves out costs an eigendecomposition, so the contigs of a draft share parts.
 MOST_LEFT_OUT = 50
+_CLEAR_DOMINANCE = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -66,14 +70,15 @@ def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
     return differing_groups(design, likely_model(trait, Posterior(trait, none, none))[0])
 
 
-def _blank_scan(trait: Trait, calling: Calling) -> GenomeScan:
+def _blank_scan(trait: Trait, association: Association) -> GenomeScan:
+    calling, genotypic = association.calling, association.genotypic_scan
     groups, threshold = parallel.together(
-        lambda: _hidden_groups(trait, calling), lambda: genome_wide_threshold(trait, calling.alpha)
+        lambda: _hidden_groups(trait, calling), lambda: genome_wide_threshold(trait, calling.alpha, genotypic)
     )
     m, null = trait.design.panel.m, allowing_for(trait.design, trait.tested_null, groups)
-    return GenomeScan(
-        Tests(np.arange(m), *(not_computed(m) for _ in range(3))), np.zeros(m), null, groups, threshold
-    )
+    dominance = Dominance(not_computed(m), not_computed(m), np.zeros(m, np.int8)) if genotypic else None
+    tests = Tests(np.arange(m), not_computed(m), not_computed(m), not_computed(m), dominance)
+    return GenomeScan(tests, np.zeros(m), null, groups, threshold)
 
 
 def _nulls(trait: Trait, blank: GenomeScan, covariance: Covariance | None) -> list[Fit]:
@@ -86,44 +91,62 @@ def _nulls(trait: Trait, blank: GenomeScan, covariance: Covariance | None) -> li
     return [Fit.by_reml(covariance, fixed, covariance.embed(response)) for response in responses]
 
 
+def _significance(tested: Scan, shares: Floats) -> Floats:
+    blocks = parallel.blocks(len(shares), 1 << 15)
+    logs = np.concatenate(parallel.each(lambda block: minus_log10_p(shares[block], tested.freedom), blocks))
+    if tested.pairs is None:
+        return logs
+    return np.where(np.isnan(tested.pairs[0]), logs, pair_minus_log10_p(shares, tested.freedom - 1))
+
+
 def scan_genome(traits: Sequence[Trait], association: Association) -> list[GenomeScan]:
     """Traits of one design, which share the embedding of every SNP."""
-    design, settings, calling = traits[0].design, association.scanning, association.calling
+    design, settings, genotypic = traits[0].design, association.scanning, association.genotypic_scan
     assert settings is not None
-    panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, calling), traits)
+    panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, association), traits)
 
     def fill(snps: Ints | slice, covariance: Covariance | None) -> None:
         nulls = [_nulls(trait, blank, covariance) for trait, blank in zip(traits, scans, strict=True)]
-        results = iter(scan(panel.take(snps), [null for own in nulls for null in own], settings.exact))
-        for trait, filled, own in zip(traits, scans, nulls, strict=True):
-            raw = next(results)
-            filled.tests.effects[snps] = raw.effects * trait.spread
-            filled.tests.errors[snps] = raw.errors * trait.spread
-            filled.shares[snps] = (next(results) if trait.tests_scores else raw).shares()
+        numbers = scans[0].tests.snps[snps]
+        heterozygosity = (lambda block: heterozygosity_of(design, numbers[block])) if genotypic else None
+        results = iter(
+            scan(panel.take(snps), [null for own in nulls for null in own], settings.exact, heterozygosity)
+        )
+
+        def record(trait: Trait, filled: GenomeScan, null: Fit, raw: Scan, tested: Scan) -> None:
+            tests = filled.tests
+            tests.effects[snps], tests.errors[snps] = raw.effects * trait.spread, raw.errors * trait.spread
+            if tests.dominance and raw.pairs is not None:
+                tests.dominance.effects[snps], tests.dominance.errors[snps] = raw.pairs[:2] * trait.spread
+            filled.shares[snps] = shares = tested.shares()
+            tests.minus_log10_p[snps] = _significance(tested, shares)
             if not association.two_stage:
-                filled.peaks.update(
-                    find_peaks(design, own[-1], filled.shares, filled.tests.snps[snps], filled.threshold)
-                )
+                peaks = Peaks(design, null, filled.shares, tests.minus_log10_p, filled.threshold, genotypic)
+                filled.peaks.update(peaks.among(numbers))
+
+        jobs = [
+            (trait, filled, own[-1], raw := next(results), next(results) if trait.tests_scores else raw)
+            for trait, filled, own in zip(traits, scans, nulls, strict=True)
+        ]
+        parallel.each(lambda job: record(*job), jobs)
 
     if settings.loco:
         for snps, covariance in _left_out(design):
             fill(snps, covariance)
     else:
         fill(slice(None), None)
-
-    def add_p_values(task: tuple[GenomeScan, slice]) -> None:
-        filled, block = task
-        filled.tests.minus_log10_p[block] = minus_log10_p(filled.shares[block], filled.null.freedom)
-
-    parallel.each(
-        add_p_values, [(one, block) for one in scans for block in parallel.blocks(panel.m, 1 << 15)]
-    )
     return scans
 
 
-def lead_snps(scanned: GenomeScan) -> Loci:
-    peaks = scanned.peaks
+def lead_snps(trait: Trait, scanned: GenomeScan) -> Loci:
+    peaks, design = scanned.peaks, trait.design
     tests, unknown = scanned.tests.take(np.array(list(peaks), np.int64)), not_computed(len(peaks))
+    if own := tests.dominance:
+        null = allowing_for(design, trait.raw_null, scanned.hidden_groups)
+        genotypes, heterozygosity = columns_of(design, tests.snps, dominance=True).embedded(null)
+        assert heterozygosity is not None
+        clear = np.abs(own.effects) > _CLEAR_DOMINANCE * own.errors
+        own.modes[:] = modes_of(Pairs.of(null, genotypes, heterozygosity), clear, design.panel.store.ploidy)
     return Loci(
         tests, list(peaks.values()), np.ones(len(peaks), bool), unknown, unknown, scanned.hidden_groups
     )

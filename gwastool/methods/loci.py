@@ -1,21 +1,23 @@
 """From a trait's posterior to its loci: where each lies, which are called, and what they do."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gwastool.core import ranking
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed.fit import Fit, embedded_snps
+from gwastool.core.arrays import Ints
+from gwastool.core.genotypes.dominance import mirrored
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.sampler.loci import LEAST_PROBABILITY
-from gwastool.core.significance import minus_log10_p, p_value
 from gwastool.methods.calling import calls_at_alpha, calls_at_fdr
+from gwastool.methods.columns import Columns, columns_of
 from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.credible import credible_set, located, neighbourhoods
 from gwastool.methods.design import Design
-from gwastool.methods.effects import effects_given, with_snps
 from gwastool.methods.findings import CredibleSet, Loci, Tests
 from gwastool.methods.genome import LOCUS_R2, Window
+from gwastool.methods.locus_tests import Leads, leaving_out, locus_tests, with_loci
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Calling
@@ -34,9 +36,11 @@ class _Row(NamedTuple):
 
 
 def likely_model(trait: Trait, posterior: Posterior) -> tuple[Fit, Ints]:
-    """The model with the likely leads as its last fixed effects, and their indices."""
-    likely, null = posterior.leads[posterior.probabilities >= _LIKELY], trait.tested_null
-    return with_snps(null, embedded_snps(trait.design.panel, likely, null.covariance))
+    """The model with the likely leads, and the locus of each of its fixed effects, or -1."""
+    likely, null = np.arange(np.sum(posterior.probabilities >= _LIKELY)), trait.tested_null
+    nonadditive = posterior.nonadditive[likely]
+    columns = columns_of(trait.design, posterior.leads[likely], bool(nonadditive.any())).embedded(null)
+    return with_loci(null, columns, nonadditive, likely)
 
 
 def _may_move(design: Design, posterior: Posterior, lead: int, snp: int, leads: list[int]) -> bool:
@@ -45,23 +49,25 @@ def _may_move(design: Design, posterior: Posterior, lead: int, snp: int, leads: 
     return other > own - _SAME_LOCUS and design.twins.first(snp) not in design.twins.first(np.array(leads))
 
 
-def _placed(
-    design: Design, fit: Fit, posterior: Posterior, held: dict[int, int], leads: list[int]
-) -> list[CredibleSet]:
-    """Move each lead to the best SNP of its locus, given the others. `held` gives their rows in the fit."""
-    sets = []
-    for index, neighbourhood in enumerate(neighbourhoods(design, np.array(leads))):
-        others = fit.leaving_out(held[index]) if index in held else fit
-        snp, neighbours, shares = leads[index], neighbourhood.window, neighbourhood.shares(others)
+def _placed(design: Design, fit: Fit, owners: Ints, posterior: Posterior) -> tuple[Leads, list[CredibleSet]]:
+    """Move each lead to the best SNP of its locus, given the others. `owners` are as in `likely_model`."""
+    sets, chosen, leads = [], [], posterior.leads.tolist()
+    for index, around in enumerate(neighbourhoods(design, fit, posterior.leads, posterior.nonadditive)):
+        others = leaving_out(fit, owners, index)
+        snp, neighbours, shares = leads[index], around.window, around.shares(others)
         best = int(neighbours.snps[ranking.best((shares + 1e-300) * (neighbours.r2 > LOCUS_R2))])
         if best != snp and _may_move(design, posterior, snp, best, leads):
             leads[index], neighbours = best, Window(neighbours.snps, design.genome.r2(neighbours.snps, best))
-            if index in held:
-                fixed = fit.fixed.copy()
-                fixed[held[index]] = embedded_snps(design.panel, np.array([best]), fit.covariance)[0]
-                fit = Fit.at(fit.covariance, fixed, fit.trait, fit.ratio)
+        chosen.append(around.columns(leads[index], neighbours.r2))
+        if others is not fit and (leads[index] != snp or design.called_shares[snp] < 1):
+            fit, owners = others, owners[owners != index]
+            for row in around.embedded(leads[index], chosen[-1], fit):
+                if fit.freedom > 1 and fit.shares(row[None])[0] > 0:
+                    fit, owners = fit.adding(row), np.append(owners, index)
         sets.append(credible_set(design, leads[index], neighbours, shares, others.freedom))
-    return sets
+    genotypes, heterozygosity = zip(*chosen, strict=True)
+    columns = Columns(np.vstack(genotypes), np.vstack(heterozygosity) if design.dominance else None)
+    return Leads(np.array(leads), columns.embedded(fit), posterior.nonadditive), sets
 
 
 def _rows(design: Design, signal: int, lead: int, probability: float, own: CredibleSet) -> list[_Row]:
@@ -81,60 +87,38 @@ def _rows(design: Design, signal: int, lead: int, probability: float, own: Credi
     return rows
 
 
-def _tests(
-    trait: Trait, null: Fit, groups: Ints, snps: Ints, calls: Ints, effect_variance: float
-) -> tuple[Tests, Floats]:
-    """Given the calls, and `null` with its `groups`. Also returns what the prior leaves of a real effect."""
-    design = trait.design
-    embedded = embedded_snps(design.panel, snps, design.covariance)
-    effects, errors, fit = effects_given(null, embedded, calls)
-    squares, freedom = np.square(effects / errors), np.full(len(snps), fit.freedom)
-    freedom[calls] += 1
-    significance = np.empty(len(snps))
-    for count in np.unique(freedom).tolist():
-        significance[freedom == count] = minus_log10_p((squares / (count + squares))[freedom == count], count)
-    variance = effect_variance * (1 + fit.ratio) * fit.squares / (fit.freedom + 1)
-    kept = variance / (variance + errors**2 * design.panel.sum_squares[snps] / design.panel.n)
-    if trait.tests_scores:
-        effects, errors, _ = effects_given(allowing_for(design, trait.raw_null, groups), embedded, calls)
-    return Tests(snps, effects * trait.spread, errors * trait.spread, significance), kept
-
-
-def _p_alone(design: Design, null: Fit, snp: int) -> float:
-    return p_value(
-        null.shares(embedded_snps(design.panel, np.array([snp]), null.covariance))[0], null.freedom
+def _mirrored(design: Design, tests: Tests, snps: Ints) -> Tests:
+    """The tests of some leads, for their twins `snps`, which may count the other allele."""
+    signs = np.sign(np.einsum("ij,ij->i", design.panel.centred(snps), design.panel.centred(tests.snps)))
+    assert tests.dominance
+    modes = np.where(signs < 0, mirrored(tests.dominance.modes), tests.dominance.modes)
+    return replace(
+        tests, snps=snps, effects=signs * tests.effects, dominance=tests.dominance._replace(modes=modes)
     )
 
 
 def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
-    design, leads, signals = trait.design, posterior.leads.tolist(), posterior.probabilities
-    fit, likely = likely_model(trait, posterior)
-    held = dict(zip(likely.tolist(), range(len(fit.fixed) - len(likely), len(fit.fixed)), strict=True))
+    design, signals = trait.design, posterior.probabilities
+    fit, owners = likely_model(trait, posterior)
     groups = differing_groups(design, fit)
-    sets = _placed(design, allowing_for(design, fit, groups), posterior, held, leads)
-    rows = [row for at, own in enumerate(sets) for row in _rows(design, at, leads[at], signals[at], own)]
+    leads, sets = _placed(
+        design, allowing_for(design, fit, groups), np.append(owners, np.full(len(groups), -1)), posterior
+    )
+    rows = [row for at, own in enumerate(sets) for row in _rows(design, at, leads.snps[at], signals[at], own)]
     rows.sort(key=lambda row: -row.probability)
     of_row, snps, probabilities = (np.array([row[field] for row in rows]) for field in range(3))
     # One row speaks for each signal, since twins cannot be in a model together.
     speakers = np.unique(of_row, return_index=True)[1]
     called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(trait, signals, _p_alone(design, null, leads[0]), calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, null, leads.columns.take(slice(1)), calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
-    tests, kept = _tests(
-        trait, null, groups, snps[speakers], np.flatnonzero(called[speakers]), posterior.effect_variance
+    tests, kept = locus_tests(
+        trait, null, groups, leads, np.flatnonzero(called[speakers]), posterior.effect_variance
     )
-    signs = np.sign(
-        np.einsum("ij,ij->i", design.panel.centred(snps), design.panel.centred(tests.snps[of_row]))
-    )
-    tests = Tests(snps, signs * tests.effects[of_row], tests.errors[of_row], tests.minus_log10_p[of_row])
+    tests = tests.take(of_row)
+    tests = tests if np.array_equal(snps, tests.snps) else _mirrored(design, tests, snps)
     called &= ~np.isnan(tests.effects)  # likelier calls explain it completely
-    return Loci(
-        tests,
-        [row.credible_set for row in rows],
-        called,
-        probabilities,
-        tests.effects * (kept * signals)[of_row],
-        groups,
-    )
+    shrunken = tests.effects * (kept * signals)[of_row]
+    return Loci(tests, [row.credible_set for row in rows], called, probabilities, shrunken, groups)

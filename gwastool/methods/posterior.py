@@ -18,11 +18,15 @@ class Posterior:
         """The chain starts among the `candidates`, and never loses sight of the `favourites`."""
         self._genome = genome = trait.design.genome
         for models in sample_models(trait, candidates, favourites):
-            draws, slots = np.nonzero((models.terms >= 0) & (models.terms < genome.panel.m))
-            self._visits = visits = Visits(
-                models.terms[draws, slots], draws, models.doubts[draws, slots], len(models.terms)
+            draws, slots = np.nonzero(
+                (models.terms >= 0) & (models.terms < trait.design.sampling.first_group)
             )
-            self.leads, self.probabilities = visits.loci(genome.linked(visits.snps, visits.snps))
+            modes, snps = np.divmod(models.terms[draws, slots], genome.panel.m)
+            self._visits = visits = Visits(
+                snps, draws, models.doubts[draws, slots], modes > 0, len(models.terms)
+            )
+            self.leads, self.probabilities, curved = visits.loci(genome.linked(visits.snps, visits.snps))
+            self.nonadditive = 2 * curved > self.probabilities
             if not _IN_DOUBT[0] < self.probabilities.max(initial=0) < _IN_DOUBT[1]:
                 break
         self.effect_variance = models.effect_variance
@@ -38,6 +42,7 @@ class Posterior:
             if not len(snps := snps[~self._genome.linked(snps, self.leads).any(axis=1)]):
                 return
             self.leads, self.probabilities = np.append(self.leads, snps[0]), np.append(self.probabilities, 0)
+            self.nonadditive = np.append(self.nonadditive, False)
 
     def of_snps(self, snps: Ints) -> Floats:
         """For each, the probability of a QTN in its locus."""

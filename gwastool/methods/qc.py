@@ -8,7 +8,9 @@ import polars as pl
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
+from gwastool.core.genotypes.equilibrium import hardy_weinberg
 from gwastool.core.genotypes.interface import Panel, Pruning
+from gwastool.errors import InputError
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.selection import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, survivors
@@ -35,11 +37,15 @@ class Verdict:
 def judge(genotypes: Genotypes, selection: Selection, filters: Filters, pruning: Pruning | None) -> Verdict:
     variants = genotypes.variants
     panel = genotypes.store.panel(np.arange(len(variants)), selection.samples)
-    hwe_p = panel.hardy_weinberg()
+    hwe_p = hardy_weinberg(panel.classes())
     earlier = selection.snp_reasons
     reasons = np.where(earlier != KEPT, earlier, snp_removals(panel, filters, hwe_p))
     snps = survivors(reasons, SNP_REASONS, "SNP")
     if pruning:
+        if pruning.kb and genotypes.unit != "bp":
+            raise InputError(
+                "The positions are in cM, so give --indep-pairwise a number of SNPs, as in 50 5 0.2."
+            )
         places = chromosome_ranks(variants)[snps], variants["BP"].to_numpy()[snps]
         kept = panel.take(snps).prune(*places, pruning)
         reasons[snps[~kept]] = SNP_REASONS.index("indep-pairwise")

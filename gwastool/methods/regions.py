@@ -38,8 +38,10 @@ class Regions:
 
     def around(self, chromosome: int, lead: int, start: int, end: int) -> tuple[int, int]:
         """For the positions of a lead SNP and of its interval."""
+        if not lead:
+            return 0, 0
         genome = self._genome
-        (first, last), at = genome.span(chromosome), genome.span(chromosome, lead, lead)[0]
+        (first, last), at = genome.span(chromosome, 1), genome.span(chromosome, lead, lead)[0]
         stretch = max(first, min(at - (at - first) % _STAND_INS, last - _STAND_INS))
         reach = self._reaches.get((first, stretch), lambda: self._reach(first, stretch, last))
         # Nothing is known between the interval and the next SNP on each side.

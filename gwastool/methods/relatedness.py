@@ -5,7 +5,8 @@ from collections.abc import Callable
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.choice import covariance_from, covariance_of
 from gwastool.core.covariance.interface import Covariance, Diagonal
-from gwastool.core.covariance.kinship import kinship
+from gwastool.core.covariance.kinship import evenly_spaced, kinship
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError
 from gwastool.methods.genome import Genome
@@ -13,6 +14,8 @@ from gwastool.methods.groups import Groups, find_groups
 from gwastool.methods.regions import Regions
 from gwastool.settings.methods import Model
 
+_SAMPLED_SNPS = 20_000
+_LEAST_HETEROZYGOSITY = 0.3  # of what random mating gives: an F3 has 0.5, and an F4 0.25
 _MOST_NEGATIVE_EIGENVALUE = -0.2  # of the largest; missing calls alone take PLINK's to -0.04
 
 
@@ -49,8 +52,19 @@ class Relatedness:
         return self.covariance.diagonal()
 
     @once
+    def _sampled(self) -> Panel:
+        return self.genome.panel.take(evenly_spaced(self.genome.panel.m, _SAMPLED_SNPS))
+
+    @once
+    def outbred(self) -> bool:
+        """Whether there are enough heterozygotes to look for dominance."""
+        counts, rare = self._sampled.tally(), self._sampled.minor_frequency
+        expected = counts.called @ (1 - rare**counts.ploidy - (1 - rare) ** counts.ploidy)
+        return bool(counts.heterozygous.sum() > _LEAST_HETEROZYGOSITY * expected)
+
+    @once
     def groups(self) -> Groups:
-        return find_groups(self.genome.panel, self.covariance)
+        return find_groups(self.genome.panel, self.covariance, self._sampled if self.outbred else None)
 
     @once
     def embedded_groups(self) -> Floats:

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gwastool.core import ranking
 from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.genotypes.dominance import MODES, effects_of, heterozygosity
+from gwastool.core.imputation import fill_gaps
 from gwastool.core.parallel import Memo, once
 from gwastool.core.sampler import model
 
@@ -16,6 +19,7 @@ _SCANNED_HERITABILITIES = 0.12, 0.5, 0.88
 _TERMS_A_TEST = 5
 _ALPHA = 0.05
 _LEAST_CARRIERS = 5
+_FULLY_CALLED, _FILLED_TOGETHER = 0.9, 32
 
 
 def _terms(design: "Design") -> Ints:
@@ -35,6 +39,8 @@ def _terms(design: "Design") -> Ints:
 
 
 class SamplingSpace:
+    """A term is a SNP plus m times the number of its mode, or `first_group` plus a group's number."""
+
     def __init__(self, design: "Design") -> None:
         # The design holds this. A cycle would keep every finished design's arrays until a collection.
         self._design: Design = weakref.proxy(design)
@@ -47,9 +53,56 @@ class SamplingSpace:
         self.terms = _terms(design)
         counts = np.bincount(self.terms, minlength=panel.m)
         self._is_term = counts > 0
-        self.shares = model.prior_shares(counts, panel.minor_frequency)
+        self._shares = model.prior_shares(counts, panel.minor_frequency)
+        self.first_group = len(MODES) * panel.m
+        self.may_curve = self._is_term & design.shows_dominance if design.dominance else None
         self.groups = self.diagonal.embed(relatedness.groups.standardised(slice(None)))
         self._scales: Memo[float, Floats] = Memo()
+
+    def shares(self, terms: Ints) -> Floats:
+        """(choices of prior, terms) shares of the SNPs' prior."""
+        modes, snps = np.divmod(terms, len(self.terms))
+        if self.may_curve is None:
+            return self._shares[:, snps]
+        parts = np.where(self.may_curve[snps], model.mode_shares()[:, modes], 1)
+        return (parts[:, None] * self._shares[:, snps]).reshape(len(parts) * len(self._shares), len(terms))
+
+    def is_gappy(self, terms: Ints) -> Bools:
+        return self._design.called_shares[terms % len(self.terms)] < _FULLY_CALLED
+
+    def _filled(self, snps: Ints, pool: Ints) -> Floats:
+        """At the mean, a cause's gaps would leave a second QTN for a neighbour to explain."""
+        genome, panel = self._design.genome, self._design.panel
+        pool = np.unique(pool % panel.m)
+        order = np.lexsort((genome.positions[pool], genome.chromosomes[pool]))
+        rows, gappy = panel.centred(pool[order]), self.is_gappy(pool[order])
+        missing = np.zeros(rows.shape, bool)
+        missing[gappy] = np.isnan(panel.copies(pool[order][gappy]))
+        fill_gaps(rows, missing, _FILLED_TOGETHER, rounds=1)
+        return rows[np.argsort(order)[np.searchsorted(pool, snps)]]
+
+    def rows(self, terms: Ints, pool: Ints) -> Floats:
+        """Standardised. Gaps are filled from the terms of the `pool`, which holds these."""
+        panel, ploidy = self._design.panel, self._design.panel.store.ploidy
+        modes, snps = np.divmod(terms, panel.m)
+        rows, gappy = panel.standardised(snps, np.float32), self.is_gappy(snps)
+        if len(own := np.flatnonzero(gappy | (modes > 0))):
+            coded = self._filled(snps[own], pool) if gappy.any() else panel.centred(snps[own])
+            if modes.any():
+                slopes, bends = effects_of(modes[own], ploidy)[:, :, None]
+                # The same modes whichever allele is A1.
+                coded *= slopes * ranking.orientation(rows[own])[:, None]
+                coded += bends * heterozygosity(panel.copies(snps[own]), ploidy)
+            rows[own] = ranking.settled(coded / coded.std(axis=1, keepdims=True))
+        # Draws of effects would otherwise depend on allele order.
+        return rows * ranking.orientation(rows)[:, None]
+
+    def with_dominance(self, snps: Ints) -> Ints:
+        """The terms of the other modes, for those SNPs that have them."""
+        if self.may_curve is None:
+            return snps[:0]
+        snps = snps[self.may_curve[snps]]
+        return (snps + len(self.terms) * np.arange(1, len(MODES))[:, None]).ravel()
 
     @once
     def well_carried(self) -> Bools:

@@ -1,16 +1,21 @@
 """Makes a panel: its map, its samples' ancestry, and its genotypes a block at a time."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Bytes, Floats, Ints
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.genotypes.dosage_code import Coded, decode, encode
 from gwastool.core.population.haplotypes import Sites, draw_genotypes
+from gwastool.methods.simulate_crosses import Meioses, families_of, founders_a_family
 from gwastool.settings.simulation import Population
 
 _MAP, _ANCESTRY, _GENOTYPES = range(3)
+_CROSSOVERS, _DOSAGES = 6, 7  # the traits have the streams between
 _RAREST = 0.05
 _TRANSITIONS = 2 / 3
 _SAME_BRANCH = 0.3
@@ -44,18 +49,23 @@ def draw_variants(population: Population) -> pl.DataFrame:
     ).select("CHR", pl.concat_str("CHR", "BP", separator="_").alias("SNP"), "BP", "A1", "A2")
 
 
-def name_samples(count: int) -> pl.DataFrame:
-    names = [f"S{number:0{len(str(count))}}" for number in range(1, count + 1)]
-    return pl.DataFrame({"FID": names, "IID": names})
+def name_samples(population: Population) -> pl.DataFrame:
+    names = [f"S{number:0{len(str(population.samples))}}" for number in range(1, population.samples + 1)]
+    families = [f"F{family + 1}" for family in families_of(population)] if population.cross else names
+    return pl.DataFrame({"FID": families, "IID": names})
 
 
 def draw_ancestry(population: Population) -> Floats:
-    """(n, populations) proportions: Dirichlet draws, or equal groups of unmixed samples."""
+    """(n, populations) proportions: Dirichlet draws, or equal groups of unmixed samples.
+
+    In a cross, they are the founders'.
+    """
+    count = population.families * founders_a_family(population) if population.cross else population.samples
     if population.admixture == 0:
-        homes = np.arange(population.samples) * population.populations // population.samples
+        homes = np.arange(count) * population.populations // count
         return np.eye(population.populations)[homes]
     rng = np.random.default_rng([population.seed, _ANCESTRY])
-    return rng.dirichlet(np.full(population.populations, population.admixture), population.samples)
+    return rng.dirichlet(np.full(population.populations, population.admixture), count)
 
 
 def _draw_sites(population: Population, positions: Ints, rng: np.random.Generator) -> Sites:
@@ -84,20 +94,69 @@ def _draw_sites(population: Population, positions: Ints, rng: np.random.Generato
     return Sites(frequencies[branch], centres[branch], recombination, missing)
 
 
-def genotype_blocks(population: Population, positions: Ints, ancestry: Floats) -> Iterator[Bytes]:
-    """Packed rows in order. Blocks are drawn apart, so each starts at a recombination hotspot."""
-    ends = _chromosome_sizes(population).cumsum()
-    block_snps = max(64, min(_BLOCK_SNPS, (1 << 25) // population.samples))
-    blocks = [
-        slice(start, min(start + block_snps, end))
-        for first, end in zip([0, *ends[:-1]], ends, strict=True)
-        for start in range(first, end, block_snps)
-    ]
+def _unrelated(population: Population, sites: Sites, ancestry: Floats, rng: np.random.Generator) -> Coded:
+    first = draw_genotypes(sites, ancestry, population.inbreeding, rng)
+    if population.ploidy == 2:
+        return first
+    called = replace(sites, missing=0 * sites.missing)
+    others = (draw_genotypes(called, ancestry, 0, rng) for _ in range(population.ploidy // 2 - 1))
+    copies = sum((decode(pair.codes, 2) for pair in others), decode(first.codes, 2))
+    return Coded.of(encode(copies, population.ploidy))
 
-    def draw(block: slice) -> Bytes:
+
+def _offspring(
+    population: Population,
+    sites: Sites,
+    ancestry: Floats,
+    meioses: Meioses,
+    start: int,
+    rng: np.random.Generator,
+) -> Coded:
+    founders = decode(draw_genotypes(replace(sites, missing=0 * sites.missing), ancestry, 1, rng).codes, 1)
+    if len(ancestry) == 2:  # the markers of one cross are chosen to tell its parents apart
+        founders[:, 1] = 1 - founders[:, 0]
+    copies = meioses.copies(founders, start)
+    if population.missing_rate:
+        copies[rng.random(copies.shape, np.float32) < sites.missing[:, None]] = np.nan
+    return Coded.of(encode(copies, 2))
+
+
+def genotype_blocks(population: Population, positions: Ints, ancestry: Floats) -> Iterator[Coded]:
+    """In order. Blocks are drawn apart, so each starts at a recombination hotspot of the population."""
+    ends = _chromosome_sizes(population).cumsum().tolist()
+    block_snps = max(64, min(_BLOCK_SNPS, (1 << 25) // population.samples))
+
+    def blocks() -> Iterator[tuple[slice, int, Meioses | None]]:
+        for first, end in itertools.pairwise([0, *ends]):
+            rng = np.random.default_rng([population.seed, _CROSSOVERS, first])
+            meioses = (
+                Meioses(population, positions[first:end], rng) if population.cross and end > first else None
+            )
+            for start in range(first, end, block_snps):
+                yield slice(start, min(start + block_snps, end)), start - first, meioses
+
+    def draw(job: tuple[slice, int, Meioses | None]) -> Coded:
+        block, along, meioses = job
         rng = np.random.default_rng([population.seed, _GENOTYPES, block.start])
         sites = _draw_sites(population, positions[block], rng)
-        return draw_genotypes(sites, ancestry, population.inbreeding, rng)
+        if meioses:
+            return _offspring(population, sites, ancestry, meioses, along, rng)
+        return _unrelated(population, sites, ancestry, rng)
 
-    for wave in parallel.blocks(len(blocks), 4 * parallel.threads()):
-        yield from parallel.each(draw, blocks[wave])
+    return parallel.streamed(draw, blocks(), ahead=4 * parallel.threads())
+
+
+def as_imputed(true: Coded, population: Population, start: int) -> Coded:
+    """The expected copies, given a reading with noise that leaves about `dosage_r2` with the truth."""
+    if population.dosage_r2 == 1:
+        return true
+    ploidy, rng = population.ploidy, np.random.default_rng([population.seed, _DOSAGES, start])
+    copies = decode(true.codes, ploidy)
+    counts = (
+        np.array([(np.rint(copies) == count).sum(axis=1) for count in range(ploidy + 1)], np.float32) + 1e-3
+    )
+    levels, shares = np.arange(ploidy + 1, dtype=np.float32), counts / counts.sum(axis=0)
+    variance = (levels**2 @ shares - (levels @ shares) ** 2)[:, None] * (1 / population.dosage_r2 - 1)
+    readings = copies + np.sqrt(variance) * rng.standard_normal(copies.shape, np.float32)
+    weights = shares[:, :, None] * np.exp(-np.square(readings - levels[:, None, None]) / (2 * variance))
+    return Coded.of(encode(np.tensordot(levels, weights, 1) / weights.sum(axis=0), ploidy))

@@ -1,16 +1,18 @@
 """Draws traits with known causes: QTNs, epistatic pairs, polygenes and noise."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.genotypes import dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.causes import Causes
-from gwastool.settings.simulation import Architecture
+from gwastool.settings.simulation import QTN_MODES, Architecture
 
 # Each part has a stream of its own, so adding polygenes or replicates changes no other draw.
 _QTNS, _POLYGENES, _NOISE = range(3, 6)
@@ -18,11 +20,12 @@ _POLYGENE_MAF = 0.01
 _HEAVY_TAIL_DF = 4
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(NamedTuple):
     snps: Ints  # as in Causes
     beta: Floats
     h2: Floats
+    dominance: Floats
+    modes: Ints
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,13 @@ class Simulation:
     polygenic_variance: float
 
 
-def _term_values(panel: Panel, snps: Ints) -> Floats:
+def _term_values(panel: Panel, causes: Causes) -> Floats:
     """(terms, n) centred values of QTNs, or of the products of pairs' coded genotypes."""
+    snps, ploidy = causes.snps, panel.store.ploidy
     products = panel.coded(snps[:, 0])
+    if causes.modes.any():
+        slopes, bends = dominance.effects_of(causes.modes, ploidy)[:, :, None]
+        products = slopes * products + bends * dominance.heterozygosity(panel.copies(snps[:, 0]), ploidy)
     for partner in snps.T[1:]:
         products *= panel.coded(np.ascontiguousarray(partner))
     centred: Floats = products - products.mean(axis=1, keepdims=True)
@@ -70,16 +77,17 @@ def explained_share(plan: Architecture, listed_qtns: float = 0, listed_pairs: fl
 def _total_variance(panel: Panel, listed: list[Causes], plan: Architecture) -> float:
     """The variance at which every share, and every variance given in trait units, is as asked."""
     explained = explained_share(plan, *(float(np.nansum(causes.h2)) for causes in listed))
-    stated = sum(_stated_variances(causes, _term_values(panel, causes.snps)).sum() for causes in listed)
+    stated = sum(_stated_variances(causes, _term_values(panel, causes)).sum() for causes in listed)
     return float((plan.residual_variance + plan.polygenic_variance + stated) / (1 - explained))
 
 
 def _size(panel: Panel, causes: Causes, total_variance: float) -> tuple[Effects, Floats]:
     """The terms' effects, and what they add to each sample."""
-    values = _term_values(panel, causes.snps)
+    values = _term_values(panel, causes)
     variances = _stated_variances(causes, values) + np.nan_to_num(causes.h2) * total_variance
     beta = np.where(causes.beta < 0, -1, 1) * np.sqrt(variances / values.var(axis=1))
-    return Effects(causes.snps, beta, variances / total_variance), beta @ values
+    slopes, bends = beta * dominance.effects_of(causes.modes, panel.store.ploidy) + 0.0
+    return Effects(causes.snps, slopes, variances / total_variance, bends, causes.modes), beta @ values
 
 
 def _with_frequency(panel: Panel, lowest: float, highest: float = 0.5) -> Ints:
@@ -90,10 +98,13 @@ def _with_frequency(panel: Panel, lowest: float, highest: float = 0.5) -> Ints:
 def _eligible_qtns(panel: Panel, taken: Ints, plan: Architecture) -> Ints:
     eligible = _with_frequency(panel, plan.qtn_maf, plan.qtn_max_maf)
     eligible = eligible[~np.isin(eligible, taken)]
+    curved = set(plan.qtn_mode) - {"additive"}
+    eligible = eligible[dominance.shows_dominance(panel.classes()[eligible])] if curved else eligible
     if len(eligible) < plan.random_qtns:
         raise InputError(
             f"{plan.random_qtns:,} random QTNs were asked for, but {len(eligible):,} SNPs have a MAF of "
-            f"{plan.qtn_maf:g} to {plan.qtn_max_maf:g}. Ask for fewer, or change --qtn-maf and --qtn-max-maf."
+            f"{plan.qtn_maf:g} to {plan.qtn_max_maf:g}{' and enough heterozygotes' * bool(curved)}. "
+            "Ask for fewer, or change --qtn-maf and --qtn-max-maf."
         )
     return eligible
 
@@ -106,7 +117,8 @@ def _draw_qtns(eligible: Ints, plan: Architecture, replicate: int) -> Causes:
     if len(h2) < count:
         weights = np.sort(draws**2)[::-1] if plan.effects == "normal" else np.ones(count)
         h2 = h2 * weights / weights.sum()
-    return Causes(snps[:, None], h2, np.full(count, np.nan), draws)
+    modes = np.resize([QTN_MODES.index(mode) for mode in plan.qtn_mode] or 0, count)
+    return Causes(snps[:, None], h2, np.full(count, np.nan), draws, modes)
 
 
 def _polygenes(panel: Panel, plan: Architecture) -> Floats:
@@ -152,7 +164,7 @@ def _as_cases(liabilities: Floats, prevalence: float) -> Floats:
 
 
 def simulate_traits(panel: Panel, qtns: Causes, pairs: Causes, plan: Architecture) -> Simulation:
-    for pair in np.flatnonzero(_term_values(panel, pairs.snps).var(axis=1) < 1e-12)[:1]:
+    for pair in np.flatnonzero(_term_values(panel, pairs).var(axis=1) < 1e-12)[:1]:
         raise InputError(
             f"{plan.pairs}: the product of the genotypes of pair {pair + 1} is the same in every sample, "
             "so it can have no effect. Choose SNPs that are not in complete LD."
@@ -168,11 +180,7 @@ def simulate_traits(panel: Panel, qtns: Causes, pairs: Causes, plan: Architectur
         for replicate in range(plan.replicates):
             drawn, genetic = _size(panel, _draw_qtns(eligible, plan, replicate), total_variance)
             values[replicate] += genetic
-            effects[replicate] = Effects(
-                np.concatenate([listed.snps, drawn.snps]),
-                np.concatenate([listed.beta, drawn.beta]),
-                np.concatenate([listed.h2, drawn.h2]),
-            )
+            effects[replicate] = Effects._make(map(np.concatenate, zip(listed, drawn, strict=True)))
 
     polygenic_variance = plan.polygenic * total_variance + plan.polygenic_variance
     if polygenic_variance:

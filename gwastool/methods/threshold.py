@@ -8,9 +8,11 @@ from gwastool.core.mixed.thresholds import permutation_threshold
 from gwastool.methods.trait import Trait
 
 _SPARSE_KURTOSIS = 4
+# Heterozygosity changes twice as fast along a chromosome as the genotype does (Lander and Kruglyak 1995).
+_MORE_TESTS = 1.5
 
 
-def genome_wide_threshold(trait: Trait, alpha: float) -> float:
+def genome_wide_threshold(trait: Trait, alpha: float, genotypic: bool) -> float:
     """Ties fatten the tails, so a tied trait's is the stricter of the Gaussian one and its permutations'."""
     design, null, nulls = trait.design, trait.tested_null, []
     if trait.tied:
@@ -24,4 +26,5 @@ def genome_wide_threshold(trait: Trait, alpha: float) -> float:
         permutation_threshold(design.panel, fit, rough_scan(design.panel, fit)[1], alpha, design.seed)
         for fit in nulls
     ]
-    return min([design.gaussian_threshold(alpha), *permuted])
+    threshold = min([design.gaussian_threshold(alpha), *permuted])
+    return max(threshold / _MORE_TESTS, min(threshold, alpha / design.panel.m)) if genotypic else threshold

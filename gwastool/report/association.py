@@ -67,7 +67,7 @@ def _genome(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
         run.table(table, chromosome_ends) for table in (schema.CANDIDATES, schema.LOCI) if run.has(table)
     ]
     known = pl.concat(sites)
-    return Genome(known) if len(known) else None
+    return Genome(known, run.unit) if len(known) else None
 
 
 def _trait_results(
@@ -75,7 +75,7 @@ def _trait_results(
 ) -> list[TraitResults]:
     everyone, names = traits["TRAIT"].to_list(), chosen["TRAIT"].to_list()
     stems = file_stems(everyone)
-    scans = scan.locate(run.path(schema.SCAN), everyone, names) if run.has(schema.SCAN) else {}
+    scans = scan.locate(run.path(schema.SCAN), everyone, names, run.unit) if run.has(schema.SCAN) else {}
 
     method = run.request.association.method
 
@@ -130,16 +130,17 @@ def _traits_table(run: FinishedRun, traits: pl.DataFrame, drawn: list[Section]) 
 
 
 def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, gallery: Gallery) -> Section:
-    numbered = shared_loci.number_loci(calls)
+    numbered = shared_loci.number_loci(calls, shared_loci.GAP if genome.unit == "bp" else 0)
     loci = shared_loci.shared_loci(numbered)
     rule = f"their credible intervals lie within {shared_loci.GAP // 1000} kb of the strongest call's"
+    rule = rule if genome.unit == "bp" else "their credible intervals overlap the strongest call's"
     blocks: list[Block] = [
         Text(f"Calls of different traits share a locus when {rule}. Shared loci: {len(loci):,}.")
     ]
     if len(loci):
         with_genes = any(gene_names(locus) for locus in loci.iter_rows(named=True))
         rows = [
-            [locus["CHR"], span(locus["START"], locus["END"]), locus["SNP"], locus["N_TRAITS"]]
+            [locus["CHR"], span(locus["START"], locus["END"], genome.unit), locus["SNP"], locus["N_TRAITS"]]
             + [some(locus["TRAITS"], 15)]
             + [some(gene_names(locus), 3)] * with_genes
             for locus in loci.head(_MOST_LOCUS_ROWS).iter_rows(named=True)
@@ -202,7 +203,9 @@ def sections(run: FinishedRun, gallery: Gallery, threads: int) -> list[Section]:
     if len(traits) > 1 and len(calls):
         strongest = strongest_first(calls).head(_MOST_LOCUS_ROWS)
         overview.append(
-            calls_table(strongest, f"Calls, strongest first: {len(strongest):,} of {len(calls):,}.", True)
+            calls_table(
+                strongest, f"Calls, strongest first: {len(strongest):,} of {len(calls):,}.", run.unit, True
+            )
         )
     found = [Section("Summary", "summary", overview)]
     if genome and calls["TRAIT"].n_unique() > 1:

@@ -10,6 +10,7 @@ import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io import results
+from gwastool.io.positions import Unit
 from gwastool.report.page import Text
 from gwastool.schema import Table
 from gwastool.settings.inputs import Filters
@@ -24,6 +25,10 @@ class FinishedRun:
     @property
     def filters(self) -> Filters:
         return Filters.from_options(self.record["options"])
+
+    @property
+    def unit(self) -> Unit:
+        return results.unit_of(self.record)
 
     @functools.cached_property
     def request(self) -> AssociationRequest:
@@ -50,7 +55,7 @@ class FinishedRun:
                 f"{path} is missing. Put it back, or run gwastool {self.record['command']} again."
             )
         try:
-            return cut(results.scan_table(path, table)).collect(engine="streaming")
+            return cut(results.scan_table(path, table, self.unit)).collect(engine="streaming")
         except (pl.exceptions.PolarsError, UnicodeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(

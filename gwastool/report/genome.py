@@ -9,21 +9,26 @@ from matplotlib.ticker import MaxNLocator
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.io.chromosomes import chromosome_ranks
+from gwastool.io.positions import STEPS_A_CENTIMORGAN, Unit
 from gwastool.report import style
 
 _MOST_BANDS = 60
+_UNPLACED, _UNPLACED_SHARE = "unplaced", 0.06
 
 
 def chromosome_ends(sites: pl.LazyFrame) -> pl.LazyFrame:
-    """The first and last CHR and BP of each chromosome."""
-    ends = sites.group_by("CHR").agg(first=pl.col("BP").min(), last=pl.col("BP").max())
-    return ends.unpivot(index="CHR", value_name="BP").select("CHR", "BP")
+    """The first and last CHR and BP of each chromosome, and any 0 that it has for a position."""
+    ends = sites.group_by("CHR", pl.col("BP").sign().alias("PLACED")).agg(
+        first=pl.min("BP"), last=pl.max("BP")
+    )
+    return ends.unpivot(["first", "last"], index="CHR", value_name="BP").select("CHR", "BP")
 
 
 class Genome:
-    def __init__(self, sites: pl.DataFrame) -> None:
-        """Just long enough to hold these CHR and BP."""
-        ends = chromosome_ends(sites.lazy()).sort("CHR").collect()
+    def __init__(self, sites: pl.DataFrame, unit: Unit = "bp") -> None:
+        """Just long enough to hold these CHR and BP. SNPs without a position share a last band."""
+        every = chromosome_ends(sites.lazy()).sort("CHR").collect()
+        ends, self.unit = every.filter(pl.col("BP") > 0), unit
         # Spellings of one chromosome, such as 1 and chr1, share a place.
         ends = ends.with_columns(rank=chromosome_ranks(ends))
         self._rank = dict(ends.select("CHR", "rank").rows())
@@ -31,6 +36,9 @@ class Genome:
             pl.col("CHR").first(), first=pl.col("BP").min(), last=pl.col("BP").max()
         )
         rows = extents.sort("rank").drop("rank").rows()
+        self._unplaced_span = max(int(_UNPLACED_SHARE * sum(last - first for _, first, last in rows)), 1000)
+        if len(ends) < len(every):
+            rows.append((_UNPLACED, 0, self._unplaced_span))
         self.names = [name for name, _, _ in rows]
         self._first = np.array([first for _, first, _ in rows], dtype=float)
         spans = np.array([last - first + 1 for _, first, last in rows], dtype=float)
@@ -39,18 +47,28 @@ class Genome:
         self._starts = self._edges[:-1] + gap / 2
 
     def index(self, sites: pl.DataFrame) -> Ints:
-        codes = sites["CHR"].cast(pl.Enum(list(self._rank))).to_physical().to_numpy()
-        return np.take(list(self._rank.values()), codes)
+        codes = (
+            sites["CHR"].cast(pl.Enum(list(self._rank)), strict=False).to_physical().fill_null(0).to_numpy()
+        )
+        return np.where(
+            sites["BP"].to_numpy() > 0, np.take([*self._rank.values(), 0], codes), len(self.names) - 1
+        )
 
     def x(self, sites: pl.DataFrame) -> Floats:
-        x: Floats = (self._starts - self._first)[self.index(sites)] + sites["BP"].to_numpy()
+        """A SNP without a position is put where its name says, so that every figure agrees."""
+        positions = sites["BP"]
+        if (unplaced := positions == 0).any():
+            positions = positions.zip_with(
+                ~unplaced, (sites["SNP"].hash() % self._unplaced_span).cast(pl.Int64)
+            )
+        x: Floats = (self._starts - self._first)[self.index(sites)] + positions.to_numpy()
         return x
 
     def label(self, axes: Axes, bands: bool = False) -> None:
         """Name as many chromosomes as fit. `bands` shades every other one, for plots with few points."""
         margin = 0.006 * self._edges[-1]
         axes.set_xlim(-margin, self._edges[-1] + margin)
-        if len(self.names) == 1:
+        if len(self.names) == 1 and self._rank:
             self._label_positions(axes)
             return
         points_per_bp = style.size_in_points(axes)[0] / self._edges[-1]
@@ -76,17 +94,19 @@ class Genome:
     def _label_positions(self, axes: Axes) -> None:
         shift = self._first[0] - self._starts[0]
         low, high = axes.get_xlim()
-        label_positions(axes, self.names[0], low + shift, high + shift, high + shift, shift)
+        label_positions(axes, self.names[0], low + shift, high + shift, high + shift, self.unit, shift)
 
 
 def label_positions(
-    axes: Axes, chromosome: str, start: float, end: float, typical: float, shift: float = 0
+    axes: Axes, chromosome: str, start: float, end: float, typical: float, held_in: Unit, shift: float = 0
 ) -> None:
     """Show one chromosome from `start` to `end`, where position `shift` lies at x = 0.
 
     The unit suits the `typical` position, so that two panels can share it.
     """
     unit, name = (1e6, "Mb") if typical >= 1e6 else (1e3, "kb") if typical >= 1e3 else (1, "bp")
+    if held_in == "cM":
+        unit, name = STEPS_A_CENTIMORGAN, held_in
     axes.set_xlim(start - shift, end - shift)
     round_positions = MaxNLocator(7, steps=[1, 2, 5, 10], integer=True).tick_values(start, end)
     ticks = [tick for tick in round_positions if max(start, 0) <= tick <= end]

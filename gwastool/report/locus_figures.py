@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch
 from matplotlib.ticker import MaxNLocator
 
+from gwastool.io.positions import Unit
 from gwastool.report import style
 from gwastool.report.genome import label_positions
 
@@ -35,6 +36,7 @@ class Locus:
     height_label: str
     genes: pl.DataFrame | None  # nearest first
     gene_window: int
+    unit: Unit
 
     @property
     def interval(self) -> tuple[int, int]:
@@ -108,7 +110,7 @@ def _draw_genes(
     axes.set_ylabel("Genes" if len(placed) == total else f"Genes\n({len(placed)} of {total})")
     axes.spines[["top", "right"]].set_visible(True)
     axes.spines[:].set_color(style.GREY)
-    label_positions(axes, locus.call["CHR"], *locus.searched, locus.searched[1])
+    label_positions(axes, locus.call["CHR"], *locus.searched, locus.searched[1], locus.unit)
 
 
 def _draw_snps(figure: Figure, axes: Axes, locus: Locus) -> None:
@@ -131,7 +133,12 @@ def _draw_snps(figure: Figure, axes: Axes, locus: Locus) -> None:
     start, end = locus.searched
     start, end = positions.astype(float).min(initial=start), positions.astype(float).max(initial=end)
     label_positions(
-        axes, locus.call["CHR"], start - (end - start) / 80, end + (end - start) / 80, locus.searched[1]
+        axes,
+        locus.call["CHR"],
+        start - (end - start) / 80,
+        end + (end - start) / 80,
+        locus.searched[1],
+        locus.unit,
     )
     axes.set_title(f"{style.shorten(locus.trait, 26)}, call {locus.call['CALL']}")
     legend = [(lead, style.shorten(snp_name(locus.call), 24))]
@@ -206,9 +213,20 @@ def by_genotype(call: dict[str, Any], groups: pl.DataFrame, trait_label: str) ->
     else:
         _draw_boxes(axes, rows)
         axes.set_ylabel(style.shorten(trait_label, 26))
-    labels = [f"{style.shorten(row['GENOTYPE'], 9)}\nn = {row['N']:,}" for row in rows]
+    polyploid = rows[0]["GENOTYPE"].count("/") > 1
+    labels = [
+        f"{row['COPIES']}\n({row['N']:,})"
+        if polyploid
+        else f"{style.shorten(row['GENOTYPE'], 9)}\nn = {row['N']:,}"
+        for row in rows
+    ]
     axes.set_xticks(range(1, len(rows) + 1), labels)
-    axes.set_xlabel(style.shorten(snp_name(call), 30))
+    name = snp_name(call)
+    axes.set_xlabel(
+        f"Copies of {call['A1'][:6]} at {style.shorten(name, 18)} (n)"
+        if polyploid
+        else style.shorten(name, 30)
+    )
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.set_title(f"Call {call['CALL']}", loc="right")
     return figure

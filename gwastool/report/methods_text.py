@@ -51,7 +51,7 @@ _SAMPLE_FILTERS = {
 _SNP_FILTERS = {
     "exclude": "an entry in {}",
     "geno": "a missing rate above {:g}",
-    "hwe": "an exact Hardy-Weinberg P below {:g}",
+    "hwe": "a Hardy-Weinberg P below {:g}",
     "max_het": "heterozygosity above {:g}",
     "maf": "a minor allele frequency below {:g}",
     "min_mac": "fewer than {} minor alleles",
@@ -106,7 +106,10 @@ def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
         ]
         if used:
             sentences.append(f"{what} with {_listed(used, 'or')} were removed.")
-    sentences.append("Missing genotypes took the SNP's mean.")
+    if request.filters.var_filter:
+        sentences.append("Sites that failed their FILTER were removed.")
+    filled = ", or were imputed from linked SNPs where loci were placed" * ("GENE_ACTION" in traits)
+    sentences.append(f"Missing genotypes took the SNP's mean{filled}.")
     if request.tables.duplicates == "mean":
         sentences.append("Repeated measurements of a sample were averaged.")
     if scale := {"log": "natural logarithms", "rank": "rank-normal scores"}.get(request.traits.transform):
@@ -179,6 +182,10 @@ def _single_snp(method: Lmm) -> str:
     return f"Each SNP was tested alone in a linear mixed model, with variance components {variance}{loco}."
 
 
+def _genotypic(traits: pl.DataFrame) -> bool:
+    return "GENE_ACTION" in traits and "genotypic" in traits["GENE_ACTION"]
+
+
 def _averaging(settings: Association, traits: pl.DataFrame) -> list[str]:
     calling, latent = settings.calling, len(traits.filter(MODEL="latent"))
     rule = (
@@ -191,6 +198,7 @@ def _averaging(settings: Association, traits: pl.DataFrame) -> list[str]:
         "(after Zhou et al. 2013), starting from the candidates and searching the whole genome.",
         *[f"For {count_of(latent, 'trait')} with ties, the model was fitted to latent normal values."]
         * bool(latent),
+        *["Each locus could be additive, dominant, recessive or overdominant."] * _genotypic(traits),
         f"Loci were called {rule}. Each has a 95% credible set, given the other likely loci.",
     ]
 
@@ -237,6 +245,10 @@ def association(run: FinishedRun, traits: pl.DataFrame) -> list[Block]:
         sentences.append(_mblasso(method) if isinstance(method, Mblasso) else _tslrf(method))
     if settings.scanning:
         sentences.append(_single_snp(settings.scanning))
+    if settings.genotypic_scan:
+        sentences.append(
+            "Its additive and dominance effects were tested together, on two degrees of freedom."
+        )
     sentences += _calling(settings, analysed, run.wrote(schema.LOCI))
     if settings.scanning or not (published and isinstance(method, Mblasso)):
         given = request.traits.kinship

@@ -97,7 +97,7 @@ def section(run: FinishedRun, gallery: Gallery) -> Section:
     ]
     if removals:
         blocks.append(Table("", ["Removed", "By", "Number"], removals))
-    caption = "The SNPs' statistics. A dashed line is a filter's limit; HWE is the exact Hardy-Weinberg test."
+    caption = "The SNPs' statistics. A dashed line is a filter's limit; HWE is the Hardy-Weinberg test."
     blocks.append(gallery.add("qc-variants", caption, partial(_variants_figure, variants, run.filters)))
     blocks.append(
         gallery.add("qc-samples", "A point for each sample.", partial(_samples_figure, samples, run.filters))

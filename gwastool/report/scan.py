@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from gwastool.errors import InputError
+from gwastool.io.positions import Unit, from_table
 
 SITE = ["CHR", "BP", "SNP"]
 _CHUNK_BYTES = 1 << 26
@@ -17,7 +18,7 @@ _TYPES = {"TRAIT": pl.String, "CHR": pl.String, "BP": pl.Int64, "SNP": pl.String
 
 @dataclass(frozen=True)
 class Scan:
-    points: pl.DataFrame  # CHR BP LOG10P of every tested SNP
+    points: pl.DataFrame  # CHR BP LOG10P of every tested SNP, with SNP where it has no position
     named: pl.DataFrame  # CHR BP SNP SCAN (its LOG10P) of the SNPs that were asked for
 
     def at(self, sites: pl.DataFrame) -> pl.DataFrame:
@@ -36,6 +37,7 @@ class ScanRows:
     trait: str
     start: int
     stop: int
+    unit: Unit
 
     def read(self, wanted: pl.DataFrame) -> Scan:
         """Names are kept only for the `wanted` CHR and BP."""
@@ -47,32 +49,32 @@ class ScanRows:
             while file.tell() < self.stop:
                 size = min(_CHUNK_BYTES, self.stop - file.tell())
                 rows = self._parse(header, file.read(size - 1) + file.readline())
-                points.append(rows.select("CHR", "BP", "LOG10P"))
+                points.append(rows.select("CHR", "BP", "LOG10P", SNP=pl.when(pl.col("BP") == 0).then("SNP")))
                 named.append(rows.filter(pl.col("BP").is_in(positions)))
         if not points:
             raise _changed(self.path)
         return Scan(pl.concat(points), pl.concat(named).group_by(SITE).agg(SCAN=pl.col("LOG10P").max()))
 
     def _parse(self, header: bytes, lines: bytes) -> pl.DataFrame:
-        columns = header.decode().split()
+        columns, types = header.decode().split(), _TYPES if self.unit == "bp" else _TYPES | {"BP": pl.Float64}
         try:
             rows = pl.read_csv(
                 lines,
                 has_header=False,
                 separator="\t",
                 quote_char=None,
-                schema={name: _TYPES.get(name, pl.String) for name in columns},
+                schema={name: types.get(name, pl.String) for name in columns},
                 columns=[columns.index(name) for name in _TYPES],
-                null_values={"LOG10P": "NA"},
+                null_values={"LOG10P": "NA", "BP": "NA"},
             )
         except (pl.exceptions.PolarsError, ValueError) as error:
             raise _changed(self.path) from error
         if (rows["TRAIT"] != self.trait).any():
             raise _changed(self.path)
-        return rows.drop_nulls("LOG10P")
+        return from_table(rows.lazy(), self.unit).drop_nulls("LOG10P").collect()
 
 
-def locate(path: Path, traits: Sequence[str], chosen: Sequence[str]) -> dict[str, ScanRows]:
+def locate(path: Path, traits: Sequence[str], chosen: Sequence[str], unit: Unit) -> dict[str, ScanRows]:
     """Find the chosen traits by bisection, given that rows come in the order of `traits`."""
     order = {trait.encode(): index for index, trait in enumerate(traits)}
     with path.open("rb") as file:
@@ -92,4 +94,4 @@ def locate(path: Path, traits: Sequence[str], chosen: Sequence[str]) -> dict[str
             return next_line(first + bisect.bisect_left(offsets, index, key=trait_after))
 
         indices = {trait: order[trait.encode()] for trait in chosen}
-        return {trait: ScanRows(path, trait, start(i), start(i + 1)) for trait, i in indices.items()}
+        return {trait: ScanRows(path, trait, start(i), start(i + 1), unit) for trait, i in indices.items()}

@@ -6,10 +6,10 @@ import polars as pl
 GAP = 20_000  # bp
 
 
-def number_loci(calls: pl.DataFrame) -> pl.DataFrame:
+def number_loci(calls: pl.DataFrame, gap: int = GAP) -> pl.DataFrame:
     """Add LOCUS, the row of the strongest call there, and SHARED.
 
-    The strongest free call gathers every free call whose interval comes within GAP of its own.
+    The strongest free call gathers every free call whose interval comes within `gap` of its own.
     Merging all overlaps instead would chain the calls of many traits into whole chromosomes.
     """
     rows = calls.with_row_index("ROW").select(
@@ -21,7 +21,7 @@ def number_loci(calls: pl.DataFrame) -> pl.DataFrame:
     ):
         row, start, end = (chromosome[column].to_numpy() for column in ("ROW", "START", "END"))
         while len(row):
-            near = (start <= end[0] + GAP) & (end >= start[0] - GAP)
+            near = (start <= end[0] + gap) & (end >= start[0] - gap) & (start > 0) & (start[0] > 0)
             near[0] = True
             locus[row[near]] = row[0]
             row, start, end = row[~near], start[~near], end[~near]

@@ -8,6 +8,7 @@ import polars as pl
 
 from gwastool import schema
 from gwastool.errors import InputError
+from gwastool.io.positions import Unit, in_unit
 from gwastool.report import genome_figures, locus_figures
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
@@ -30,6 +31,7 @@ _CALL_COLUMNS = {
     "BETA": "Effect",
     "SE": "SE",
     "BETA_SHRUNK": "Shrunken",
+    "ACTION": "Dominance",
     "LOG10P": LOG_P,
     "LOD": "LOD",
     "IMPORTANCE": "Importance",
@@ -47,8 +49,13 @@ def some(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def span(start: int, end: int) -> str:
-    return f"{start:,}" if start == end else f"{start:,}\N{EN DASH}{end:,}"
+def position(held: int, unit: Unit) -> Cell:
+    return (held if unit == "bp" else f"{in_unit(held, unit):.1f} cM") if held else None
+
+
+def span(start: int, end: int, unit: Unit) -> str:
+    ends = dict.fromkeys(f"{in_unit(one, unit):,.{int(unit != 'bp')}f}" for one in (start, end))
+    return "\N{EN DASH}".join(ends) + " cM" * (unit == "cM")
 
 
 def gene_names(call: dict[str, Any]) -> list[str]:
@@ -60,17 +67,21 @@ def strongest_first(calls: pl.DataFrame) -> pl.DataFrame:
     return calls.sort(strength, descending=True, nulls_last=True, maintain_order=True)
 
 
-def calls_table(calls: pl.DataFrame, caption: str, with_trait: bool = False) -> Table:
+def calls_table(calls: pl.DataFrame, caption: str, unit: Unit, with_trait: bool = False) -> Table:
     """Without the columns that the run did not compute."""
     rows: list[dict[str, Cell]] = [
         call
         | {
             "ALLELES": f"{call['A1']}/{call['A2']}",
-            "INTERVAL": None if call["CS_START"] is None else span(call["CS_START"], call["CS_END"]),
-            "REGION": span(call["REGION_START"], call["REGION_END"])
+            "INTERVAL": None if call["CS_START"] is None else span(call["CS_START"], call["CS_END"], unit),
+            "BP": position(call["BP"], unit),
+            "REGION": span(call["REGION_START"], call["REGION_END"], unit)
             if call.get("REGION_START") is not None
             else None,
             "ELSEWHERE": some(call["TWINS"].split(","), 2) if call.get("TWINS") else None,
+            "ACTION": f"{call['DOMINANCE']:+.3g} ({call['MODE']})"
+            if call.get("MODE", "additive") != "additive"
+            else None,
             "NEAREST": some(gene_names(call), 3) or None,
         }
         for call in calls.iter_rows(named=True)
@@ -119,7 +130,11 @@ class TraitResults:
         blocks += self._genome_pictures(scan)
         if len(self.calls):
             blocks.append(
-                calls_table(self.calls, "Effects are per copy of A1; PVE is the share of variance explained.")
+                calls_table(
+                    self.calls,
+                    "Effects are per copy of A1; PVE is the share of variance explained.",
+                    self.run.unit,
+                )
             )
         blocks += self._uncalled()
         most = self.gallery.settings.max_loci
@@ -140,7 +155,7 @@ class TraitResults:
         caption = "Loci that are not called, likeliest first. Most below one half are false."
         if len(rest) > _MOST_UNCALLED:
             caption += f" {self.run.path(schema.LOCI).name} has {len(rest) - _MOST_UNCALLED:,} more."
-        return [calls_table(rest.head(_MOST_UNCALLED), caption)]
+        return [calls_table(rest.head(_MOST_UNCALLED), caption, self.run.unit)]
 
     def _headline(self) -> str:
         row = self.summary
@@ -167,10 +182,12 @@ class TraitResults:
         calls = self.calls.with_columns(label)
         genome = self.genome
         if scan:
-            genome = Genome(scan.points)
+            genome = Genome(scan.points, self.run.unit)
             threshold = self.summary["THRESHOLD"] if self.calibrated else None
             joint = self.calibrated and bool(self.settings.two_stage)
             caption = "Each SNP tested alone in the mixed model."
+            if (scan.points["BP"] == 0).any():
+                caption += " SNPs without a position are in no order."
             if threshold:
                 caption += " The dashed line is the genome-wide threshold for such tests."
             if len(calls):
@@ -211,11 +228,13 @@ class TraitResults:
             label = "Probability of being causal"
         else:
             return None
-        if not len(snps):
+        if not call["BP"] or not len(snps := snps.filter(pl.col("BP") > 0)):
             return None
         lead = snps.filter(**{column: call[column] for column in SITE})["HEIGHT"].drop_nulls().to_numpy()
         genes = None if self.genes is None else self.genes.filter(CALL=call["CALL"])
-        return Locus(self.name, call, snps, lead.max(initial=0), label, genes, self.settings.gene_window)
+        return Locus(
+            self.name, call, snps, lead.max(initial=0), label, genes, self.settings.gene_window, self.run.unit
+        )
 
     def _call_pictures(self, call: dict[str, Any], scan: Scan | None, rank: int) -> list[Block]:
         pictures: list[Block] = []

@@ -20,19 +20,57 @@ class InMemory(str):
         return self
 
 
+GENOTYPE_FORMATS = ("bfile", "vcf", "hapmap", "geno_table", "pfile", "bcf", "file")
+MOST_PLOIDY = 12
+# The formats that each option is for.
+_SUITS = {
+    "map": ("geno_table",),
+    "geno_ids": ("geno_table",),
+    "geno_rows": ("geno_table",),
+    "geno_coding": ("geno_table",),
+    "map_unit": ("geno_table", "file"),
+    "dosage": ("vcf", "bcf", "pfile", "geno_table"),
+}
+
+
 class GenotypeSource(Settings):
-    bfile: str | None = file()
-    vcf: str | None = file()
-    hapmap: str | None = file()
+    bfile: tuple[str, ...] = file(())
+    vcf: tuple[str, ...] = file(())
+    hapmap: tuple[str, ...] = file(())
+    geno_table: tuple[str, ...] = file(())
+    pfile: tuple[str, ...] = file(())
+    bcf: tuple[str, ...] = file(())
+    map: tuple[str, ...] = file(())
+    geno_ids: str | None = file()
+    geno_rows: Literal["samples", "snps"] | None = None
+    geno_coding: tuple[float, ...] = ()  # the numbers for no copy of A1 and for all
+    map_unit: Literal["bp", "cm"] | None = None
+    dosage: bool = False
+    ploidy: int | None = within(2, MOST_PLOIDY, default=None)
+    file: tuple[str, ...] = file(())  # last, as it hides the function
 
     @property
-    def formats(self) -> list[str]:
-        """The options that were given."""
-        return [flag(name) for name, path in self.as_options().items() if path]
+    def format(self) -> str:
+        """The option that was given, if any."""
+        return next((name for name in GENOTYPE_FORMATS if getattr(self, name)), "")
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(getattr(self, self.format, ()))
 
     def conflicts(self) -> Iterator[str]:
-        if len(self.formats) > 1:
-            yield f"Give one source of genotypes, not both {self.formats[0]} and {self.formats[1]}."
+        if len(given := [flag(name) for name in GENOTYPE_FORMATS if getattr(self, name)]) > 1:
+            yield f"Give one source of genotypes, not both {given[0]} and {given[1]}."
+        for name, formats in _SUITS.items():
+            if getattr(self, name) and self.format not in formats:
+                yield (
+                    f"{flag(name)} has no effect without {' or '.join(flag(one) for one in formats)}. "
+                    "Leave it out."
+                )
+        if self.geno_coding and not (
+            len(self.geno_coding) == 2 and self.geno_coding[0] < self.geno_coding[1]
+        ):
+            yield "--geno-coding takes the numbers of the two homozygotes, the lower first, as in 0,2."
 
 
 class TraitSource(Settings):
@@ -74,6 +112,7 @@ class Filters(Settings):
     chr: tuple[str, ...] = ()
     extract: tuple[str, ...] = file(())
     exclude: tuple[str, ...] = file(())
+    var_filter: bool = False
     keep: tuple[str, ...] = file(())
     remove: tuple[str, ...] = file(())
     mind: float | None = within(0, 1, default=None)

@@ -7,6 +7,7 @@ from gwastool.settings.base import Settings, file, within
 SEED = 1
 _MOST_SCREENED = 5000
 Test = Literal["auto", "scores", "raw"]
+GeneAction = Literal["auto", "additive", "genotypic"]
 
 
 class Model(Settings):
@@ -74,6 +75,7 @@ METHODS: dict[str, type[Method]] = {method.name: method for method in (Mblasso, 
 class Association(Settings):
     method: Method
     calling: Calling
+    model: GeneAction = "auto"
     scan: bool = False
     genes: str | None = file()
     gene_window: int = within(0, 10**10, default=20_000)
@@ -81,6 +83,10 @@ class Association(Settings):
     @property
     def two_stage(self) -> TwoStage | None:
         return self.method if isinstance(self.method, TwoStage) else None
+
+    @property
+    def genotypic_scan(self) -> bool:
+        return isinstance(self.method, Lmm) and self.model == "genotypic"
 
     @property
     def scanning(self) -> Lmm | None:

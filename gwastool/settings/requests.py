@@ -39,8 +39,8 @@ class PanelRequest(Request):
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
-        if not self.genotypes.formats:
-            yield "Give the genotypes with --bfile, --vcf or --hapmap."
+        if not self.genotypes.format:
+            yield "Give the genotypes with --bfile, --vcf, --hapmap, --geno-table, --pfile, --bcf or --file."
 
 
 class StudyRequest(PanelRequest):

@@ -6,6 +6,8 @@ from typing import Literal
 from gwastool.settings.base import Settings, within
 from gwastool.settings.methods import SEED
 
+QTN_MODES = ("additive", "dominant", "recessive", "overdominant")
+
 
 class Population(Settings):
     """The genotypes to make."""
@@ -20,7 +22,25 @@ class Population(Settings):
     admixture: float = 0.2
     inbreeding: float = 0.0
     missing_rate: float = 0.0
+    ploidy: int = 2
+    dosage_r2: float = 1.0
+    cross: Literal["f2", "inbred", "fullsib"] | None = None
+    families: int = 1
     seed: int = SEED
+
+    @property
+    def diploid_calls(self) -> bool:
+        return self.ploidy == 2 and self.dosage_r2 == 1
+
+    def conflicts(self) -> Iterator[str]:
+        if self.ploidy % 2:
+            yield "New genotypes need an even --ploidy."
+        if self.ploidy > 2 and (self.cross or self.inbreeding):
+            yield "--cross and --inbreeding are for diploids. Leave out --ploidy."
+        if self.cross and self.inbreeding:
+            yield "--cross sets how inbred the samples are. Leave out --inbreeding."
+        if self.families > (self.samples if self.cross else 1):
+            yield "--families needs --cross, and a sample for each."
 
 
 class Architecture(Settings):
@@ -31,6 +51,7 @@ class Architecture(Settings):
     n_qtn: int | None = None
     h2: tuple[float, ...] = ()
     effects: Literal["equal", "normal"] = "equal"
+    qtn_mode: tuple[str, ...] = ()  # of QTN_MODES, which the random QTNs take in turn
     qtn_maf: float = 0.05
     qtn_max_maf: float = 0.5
     same_qtns: bool = False

@@ -1,7 +1,8 @@
 """What the methods may ask of genotypes, however these are stored.
 
 A genotype's value is its copies of A1 less half the ploidy, so swapping a SNP's alleles negates every sum
-exactly, and no choice depends on allele order. Matrices hold one SNP a row.
+exactly, and no choice depends on allele order. Matrices hold one SNP a row. Whatever counts genotypes takes a
+dosage for the nearest call.
 """
 
 from abc import ABC, abstractmethod
@@ -10,7 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Bytes, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.genotypes.dosage_code import Coded
 
 VECTORS_A_PASS = 32  # `Panel.squared_products` takes this many for the price of one
 INFORMATION_BINS = 8
@@ -21,6 +23,7 @@ class Store(ABC):
 
     ploidy: int
     sample_count: int
+    bits: int  # for a genotype, in `coded`
 
     @abstractmethod
     def panel(self, rows: Ints, samples: Ints) -> "Panel": ...
@@ -37,8 +40,8 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def bed_rows(self, rows: Ints, samples: Ints) -> Bytes:
-        """(len(rows), ceil(len(samples) / 4)) bytes of a PLINK .bed."""
+    def coded(self, rows: Ints, samples: Ints) -> Coded:
+        """A copy, to be written."""
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,8 @@ class Panel(ABC):
     def tally(self) -> Tally: ...
 
     @abstractmethod
-    def hardy_weinberg(self) -> Floats:
-        """Each SNP's two-sided exact P."""
+    def classes(self) -> Ints:
+        """(m, ploidy + 1) numbers of samples with 0, 1, ... copies of A1."""
 
     @abstractmethod
     def squared_products(
@@ -140,6 +143,12 @@ class Panel(ABC):
         """
 
     @abstractmethod
+    def squared_deviations(
+        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """`squared_products` of each SNP's `dominance.deviations`."""
+
+    @abstractmethod
     def mutual_information(self, bins: Ints) -> Floats:
         """In nats, between each SNP and the samples' INFORMATION_BINS. Equal tables must tie exactly.
 
@@ -147,8 +156,8 @@ class Panel(ABC):
         """
 
     @abstractmethod
-    def prune(self, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
-        """The SNPs to keep, so that no two in a window have a squared correlation above `pruning.r2`.
+    def prune(self, chromosomes: Ints, positions: Ints, settings: Pruning) -> Bools:
+        """The SNPs to keep, so that no two in a window have a squared correlation above `settings.r2`.
 
         Windows follow the order of position. Of a pair, the SNP with the rarer minor allele goes, else the
         later one. SNPs that do not vary go too.

@@ -21,14 +21,22 @@ LOG_RATIO_BOUND = float(np.log(1e5))  # GEMMA's range
 _COLLINEAR = 1e-7
 
 
-def embedded_snps(panel: Panel, snps: Ints, covariance: Covariance) -> Floats:
-    out = np.empty((len(snps), panel.n))
+def _embedded(rows_of: Callable[[slice], Floats], count: int, covariance: Covariance) -> Floats:
+    out = np.empty((count, covariance.n))
 
     def fill(block: slice) -> None:
-        out[block] = covariance.embed(panel.centred(snps[block]))
+        out[block] = covariance.embed(rows_of(block))
 
-    parallel.each(fill, parallel.blocks(len(snps), max(128, 2**17 // panel.n)))
+    parallel.each(fill, parallel.blocks(count, max(128, 2**17 // covariance.n)))
     return out
+
+
+def embedded_rows(rows: Floats, covariance: Covariance) -> Floats:
+    return _embedded(lambda block: rows[block], len(rows), covariance)
+
+
+def embedded_snps(panel: Panel, snps: Ints, covariance: Covariance) -> Floats:
+    return _embedded(lambda block: panel.centred(snps[block]), len(snps), covariance)
 
 
 def _descend(function: Callable[[float], float], at: float) -> float:
@@ -102,7 +110,8 @@ class Fit:
         explained = self.basis @ whitened
         rest = without(whitened - explained @ self.basis, self.basis)
         length = np.sqrt(rest @ rest)
-        inverse_root = np.pad(self.inverse_root, (0, 1))
+        inverse_root = np.zeros((len(explained) + 1, len(explained) + 1))
+        inverse_root[:-1, :-1] = self.inverse_root
         inverse_root[-1] = np.append(-explained @ self.inverse_root, 1) / length
         return self._with(
             np.vstack([self.fixed, embedded]), inverse_root, np.vstack([self.basis, rest / length])

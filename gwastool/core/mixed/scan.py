@@ -1,7 +1,7 @@
 """The single-marker mixed-model scan: EMMAX (Kang et al. 2010), or GEMMA's test (Zhou and Stephens 2012)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import LOG_RATIO_BOUND, Fit
+from gwastool.core.mixed.pairs import Pairs
 
 _GRID = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 47)
 _REACH = 5  # grid points on each side of the best that the interpolation uses
@@ -24,8 +25,11 @@ class Scan:
     effects: Floats
     errors: Floats
     freedom: int
+    pairs: Floats | None = None  # (3, m) in a genotypic scan: dominance, its error, and the share of both
 
     def shares(self) -> Floats:
+        if self.pairs is not None:
+            return self.pairs[2]  # type: ignore[no-any-return]
         squares = np.square(self.effects / self.errors)
         share: Floats = squares / (self.freedom + squares)
         return share
@@ -86,16 +90,63 @@ class _Tester:
         )
 
 
-def scan(panel: Panel, nulls: Sequence[Fit], exact: bool) -> list[Scan]:
+class _PairTester(_Tester):
+    def __init__(self, null: Fit, exact: bool, m: int) -> None:
+        super().__init__(null, exact, m)
+        self._pairs = np.empty((3, m))
+        self.scan = replace(self.scan, pairs=self._pairs)
+
+    def test(self, block: slice, embedded: Floats, whole: Floats) -> None:
+        """The rows are the SNPs' genotypes, then their heterozygosity, then the sums of the two."""
+        count = block.stop - block.start
+        x, h = (embedded[: 2 * count] @ self.probes.T).reshape(2, count, -1, len(self.squares)).astype(float)
+        xx, hh, both = whole.reshape(3, count, -1).astype(float)
+        fixed = (
+            np.einsum("ijk,ijk->ik", one[:, 1:], other[:, 1:]) for one, other in ((x, x), (x, h), (h, h))
+        )
+        free = (own - lost for own, lost in zip((xx, (both - xx - hh) / 2, hh), fixed, strict=True))
+        pairs = Pairs(next(free), next(free), next(free), x[:, 0], h[:, 0], self.squares, xx)
+        (additive, dominant, *variances, shares), precisions = pairs.solve(), pairs.precisions()
+        testable, curved = ((own > 0).any(axis=1) for own in precisions)
+        freedom, log_left = (
+            self.scan.freedom - np.reshape(curved, (-1, 1)),
+            np.log(self.squares * (1 - shares)),
+        )
+        curves = [
+            additive,
+            dominant,
+            *(np.log(own + 1e-30) + log_left for own in variances),
+            np.log1p(-shares),
+        ]
+        logs = sum(np.log(np.where(own > 0, own, 1)) for own in precisions)
+        best = (
+            _at_minimum(self.determinants - logs + freedom * log_left, *curves)
+            if len(self.squares) > 1
+            else [curve[:, 0] for curve in curves]
+        )
+        errors = np.sqrt(np.exp(best[2:4]) / freedom[:, 0])
+        self.scan.effects[block], self.scan.errors[block] = np.where(testable, [best[0], errors[0]], np.nan)
+        self._pairs[:2, block] = np.where(testable & curved, [best[1], errors[1]], np.nan)
+        self._pairs[2, block] = np.where(testable, -np.expm1(best[4]).clip(max=0), np.nan)
+
+
+def scan(
+    panel: Panel, nulls: Sequence[Fit], exact: bool, heterozygosity: Callable[[slice], Floats] | None = None
+) -> list[Scan]:
     """Test every SNP against each null model. They share a covariance, so each SNP is embedded once.
 
-    That is in float32, in fixed blocks, and no trait's sums involve another's.
+    That is in float32, in fixed blocks, and no trait's sums involve another's. With some SNPs'
+    `heterozygosity`, the test is of both effects.
     """
     measure = nulls[0].covariance.snp_lengths()
-    testers = [_Tester(null, exact, panel.m) for null in nulls]
+    testers = [(_PairTester if heterozygosity else _Tester)(null, exact, panel.m) for null in nulls]
 
     def test(block: slice) -> None:
-        embedded, lengths = measure(panel.centred(block, np.float32))
+        rows = panel.centred(block, np.float32)
+        if heterozygosity:
+            second = heterozygosity(block).astype(np.float32)
+            rows = np.vstack([rows, second, rows + second])
+        embedded, lengths = measure(rows)
         for tester in testers:
             tester.test(block, embedded, lengths(tester.ratios))
 

@@ -1,1 +1,1 @@
-"""Kernels that turn the text of genotype files into packed calls."""
+"""Kernels that turn the text of genotype files into codes."""

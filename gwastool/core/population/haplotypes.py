@@ -13,6 +13,7 @@ from gwastool.core.arrays import Bytes, Floats, Ints
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.compiling.random import random_bits, scaled_below
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
+from gwastool.core.genotypes.dosage_code import Coded
 
 _CIRCLE = 1 << 16
 _CODE_OF_COPIES = HOM_A2 | HET << 2 | HOM_A1 << 4
@@ -80,8 +81,8 @@ def _draw(
             draws += 1
 
 
-def draw_genotypes(sites: Sites, ancestry: Floats, inbreeding: float, rng: np.random.Generator) -> Bytes:
-    """Packed genotypes at `sites`, for samples with these (n, populations) ancestry proportions."""
+def draw_genotypes(sites: Sites, ancestry: Floats, inbreeding: float, rng: np.random.Generator) -> Coded:
+    """Diploid genotypes at `sites`, for samples with these (n, populations) ancestry proportions."""
     n = len(ancestry)
     # Events strike samples with replacement, so a Poisson count gives each sample its exact chance.
     unlinked = sites.recombination > 8
@@ -103,4 +104,4 @@ def draw_genotypes(sites: Sites, ancestry: Floats, inbreeding: float, rng: np.ra
         np.empty((2, n), np.uint16),
         codes,
     )
-    return pack(codes)
+    return Coded(pack(codes), 2, n)

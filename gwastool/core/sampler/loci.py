@@ -2,6 +2,7 @@
 
 A locus is a SNP with those linked to it. Its probability is the share of draws that have a QTN there. The
 likeliest locus claims one QTN of each such draw, and the next is found among the QTNs that are left.
+It also claims every term of dominance there, since two terms may stand for one partly dominant QTN.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ class _Entries(NamedTuple):
     starts: Ints  # (V + 1,): each SNP's first
     draws: Ints  # (E,)
     doubts: Floats  # (E,)
+    nonadditive: Bools  # (E,)
     claimed: Bools  # (E,)
 
 
@@ -50,9 +52,25 @@ def _chances(linked: Bools, entries: _Entries, found: Ints, out: Floats) -> None
 
 
 @kernel
-def _claim(linked: Bools, entries: _Entries, found: Ints, bounds: Floats, chances: Floats) -> None:
-    """Fill `chances` (V,) for the SNPs that lead a locus. `linked` is (V, V) and `found` (D,) scratch.
+def _take(linked: Bools, entries: _Entries, found: Ints) -> int:
+    """Claim the entries of the (V,) `linked` SNPs, and count the draws that have dominance among them."""
+    for draw in range(len(found)):
+        found[draw] = 0
+    curved = 0
+    for snp in range(len(linked)):
+        for entry in range(entries.starts[snp], entries.starts[snp + 1] if linked[snp] else 0):
+            draw, kind = entries.draws[entry], 2 if entries.nonadditive[entry] else 1
+            if not entries.claimed[entry] and (kind == 2 or not found[draw] & 1):
+                curved += kind == 2 and found[draw] < 2
+                entries.claimed[entry], found[draw] = True, found[draw] | kind
+    return curved
 
+
+@kernel
+def _claim(linked: Bools, entries: _Entries, found: Ints, bounds: Floats, chances: Floats) -> None:
+    """Fill `chances` (2, V) of a QTN, and of one with dominance, for the SNPs that lead a locus.
+
+    `linked` is (V, V) and `found` (D,) scratch.
     `bounds` (V,) starts above every score. Scores only fall, so an old one bounds the new.
     """
     loci = 0
@@ -70,23 +88,23 @@ def _claim(linked: Bools, entries: _Entries, found: Ints, bounds: Floats, chance
         if score < bounds[lead] - 1e-12:
             bounds[lead] = score
             continue
-        for entry in found:
-            if entry >= 0:
-                entries.claimed[entry] = True
-        chances[lead], bounds[lead], loci = chance, 0, loci + 1
+        chances[0, lead], chances[1, lead] = chance, _take(linked[lead], entries, found) / len(found)
+        bounds[lead], loci = 0, loci + 1
 
 
 class Visits:
     """The SNPs that the draws hold, the most often drawn first."""
 
-    def __init__(self, snps: Ints, draws: Ints, doubts: Floats, total: int) -> None:
-        """The first three have an entry for each QTN of each of the `total` draws."""
+    def __init__(self, snps: Ints, draws: Ints, doubts: Floats, nonadditive: Bools, total: int) -> None:
+        """The first four have an entry for each QTN of each of the `total` draws."""
         distinct, which, counts = np.unique(snps, return_inverse=True, return_counts=True)
         order = np.argsort(-counts, kind="stable")
         rows = np.argsort(np.argsort(order)[which], kind="stable")
         self.snps, self._found = distinct[order], np.empty(total, np.int64)
         starts = np.append(0, np.cumsum(counts[order]))
-        self._entries = _Entries(starts, draws[rows], doubts[rows], np.zeros(len(rows), np.bool_))
+        self._entries = _Entries(
+            starts, draws[rows], doubts[rows], nonadditive[rows], np.zeros(len(rows), np.bool_)
+        )
 
     def chances(self, linked: Bools) -> Floats:
         """Of any loci, given which of `snps` each holds."""
@@ -94,11 +112,17 @@ class Visits:
         _chances(linked, self._entries, self._found, out)
         return out
 
-    def loci(self, linked: Bools) -> tuple[Ints, Floats]:
-        """Lead SNPs and probabilities, likeliest first, given which pairs of `snps` are linked."""
-        chances, entries = np.zeros(len(linked)), self._entries._replace(claimed=self._entries.claimed.copy())
+    def loci(self, linked: Bools) -> tuple[Ints, Floats, Floats]:
+        """Lead SNPs with their chances of a QTN and of one with dominance, likeliest first.
+
+        `linked` says which pairs of `snps` are.
+        """
+        both, entries = (
+            np.zeros((2, len(linked))),
+            self._entries._replace(claimed=self._entries.claimed.copy()),
+        )
         if len(linked):
-            _claim(linked, entries, self._found, np.full(len(linked), 2.0), chances)
-        order = np.argsort(-chances, kind="stable")
-        count = max((chances >= LEAST_PROBABILITY).sum(), min((chances > 0).sum(), LEAST_LOCI))
-        return self.snps[order[:count]], chances[order[:count]]
+            _claim(linked, entries, self._found, np.full(len(linked), 2.0), both)
+        count = max((both[0] >= LEAST_PROBABILITY).sum(), min((both[0] > 0).sum(), LEAST_LOCI))
+        order = np.argsort(-both[0], kind="stable")[:count]
+        return self.snps[order], both[0, order], both[1, order]

@@ -19,6 +19,9 @@ _USUAL_QTNS, _USUAL_GROUPS = 15, 4
 # A SNP's prior is its variance to the power of the tilt. So a trait whose clear QTNs are common alleles
 # expects more of those. Half of the prior favours none.
 _TILTS = 0, 0, 1, 3
+# The share of QTNs that are not additive. It is learnt like the tilt, so additive traits pay little for it.
+_NONADDITIVE = 0.03, 0.35, 0.85
+_AMONG_MODES = 0.28, 0.28, 0.44  # dominant, recessive and overdominant. The first two resemble the others
 _LEAST_INFORMATION, _MOST_PHI = 4, 5  # the first is n phi: smaller effects cannot be told from polygenes
 
 
@@ -71,3 +74,8 @@ def prior_shares(counts: Ints, minor_frequencies: Floats) -> Floats:
             row *= variances
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
+
+
+def mode_shares() -> Floats:
+    """(levels, modes): how a SNP that can show dominance divides its share."""
+    return np.array([[1 - share, *np.multiply(share, _AMONG_MODES)] for share in _NONADDITIVE], np.float32)

@@ -1,4 +1,4 @@
-"""Genotypes from arrays in memory, packed a block at a time."""
+"""Genotypes from arrays in memory, a block at a time."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from gwastool.core import parallel
-from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.genotypes.dosage_code import Coded, encode
 from gwastool.errors import InputError
 from gwastool.io.genotypes.dataset import VARIANT_SCHEMA, Genotypes, with_fam_columns
+from gwastool.io.genotypes.spool import Part, spool
 
 _CALLS_AT_ONCE = 1 << 24
 _MISSING_INTEGER = -127  # bed-reader's, in arrays of int8
@@ -35,32 +35,35 @@ def _variants(columns: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def genotypes_of(
-    read: Callable[[slice], Any], samples: Mapping[str, Any], variants: Mapping[str, Any], *, counts_a1: bool
+    read: Callable[[slice], Any],
+    samples: Mapping[str, Any],
+    variants: Mapping[str, Any],
+    *,
+    counts_a1: bool,
+    ploidy: int = 2,
 ) -> Genotypes:
     """`read` gives (samples, some SNPs) copies of an allele. The others are .fam and .bim columns."""
     fam = with_fam_columns(pl.DataFrame({name: _text(values) for name, values in samples.items()}))
-    bim = _variants(variants)
+    bim, origin = _variants(variants), Path("genotypes")
     if not len(fam) or not len(bim):
         raise InputError("The genotypes have no samples, or no SNPs.")
     for name in fam.filter(pl.struct("FID", "IID").is_duplicated())["IID"][:1]:
         raise InputError(f"Sample {name} is named twice in the genotypes. Rename one of them.")
-    codes = (HOM_A2, HET, HOM_A1) if counts_a1 else (HOM_A1, HET, HOM_A2)
-    packed = np.empty((len(bim), -(-len(fam) // 4)), np.uint8)
-    for block in parallel.blocks(len(bim), max(_CALLS_AT_ONCE // len(fam), 1)):
-        part = read(block)
-        copies = np.asarray(part).T
-        if copies.dtype.kind not in "biuf":
-            raise InputError(f"The genotypes must be numbers, not {copies.dtype}.")
-        missing = (copies != copies) | (copies == _MISSING_INTEGER) | np.ma.getmask(part).T
-        coded = np.select(
-            [missing, *(copies == count for count in range(3))],
-            np.array([MISSING, *codes], np.uint8),
-            np.uint8(255),
-        )
-        for snp, sample in np.argwhere(coded == 255)[:1].tolist() if coded.max() == 255 else []:
+
+    def part(block: slice) -> Part:
+        given = read(block)
+        if (kind := np.asarray(given[:0]).dtype).kind not in "biuf":
+            raise InputError(f"The genotypes must be numbers, not {kind}.")
+        copies = np.asarray(given).T.astype(np.float32, order="C")
+        copies[(copies == _MISSING_INTEGER) | np.ma.getmask(given).T] = np.nan
+        for snp, sample in np.argwhere((copies < 0) | (copies > ploidy))[:1].tolist():
             raise InputError(
-                f"Sample {fam['IID'][sample]} has {copies[snp, sample]} copies at SNP "
-                f"{bim['SNP'][block.start + snp]}. A genotype must be 0, 1 or 2, or NaN if it is missing."
+                f"Sample {fam['IID'][sample]} has {copies[snp, sample]:g} copies at SNP "
+                f"{bim['SNP'][block.start + snp]}. A genotype must be from 0 to the `ploidy`, "
+                f"{ploidy}, or NaN "
+                "if it is missing."
             )
-        packed[block] = pack(coded)
-    return Genotypes(store_of_calls(packed, len(fam)), bim, fam, Path("genotypes"))
+        return Part(Coded.of(encode(copies if counts_a1 else ploidy - copies, ploidy)), ploidy=ploidy)
+
+    blocks = parallel.blocks(len(bim), max(_CALLS_AT_ONCE // len(fam), 1))
+    return Genotypes(spool(origin, map(part, blocks))[0], bim, fam, origin)

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from gwastool.core.genotypes.interface import Store
+from gwastool.io.positions import Unit
 
 VARIANT_SCHEMA = pl.Schema(
     {
@@ -18,6 +19,8 @@ VARIANT_SCHEMA = pl.Schema(
         "A2": pl.Categorical(),
     }
 )
+FAILS_FILTER = "FAILS_FILTER"  # a further column, where the format has VCF's FILTER
+UNNAMED = "unnamed_"  # with a number, for each sample of a table that names none
 PEDIGREE_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX")
 
 
@@ -27,6 +30,18 @@ class Genotypes:
     variants: pl.DataFrame  # VARIANT_SCHEMA, a row for each row of the store
     samples: pl.DataFrame  # text: PEDIGREE_COLUMNS, then PHENO1, PHENO2, ...
     origin: Path  # what names the samples, for messages
+    unit: Unit = "bp"  # of the column BP
+
+
+def fails_filter() -> pl.Expr:
+    return ~pl.col("FILTER").str.strip_chars().str.to_uppercase().is_in(["PASS", ".", ""])
+
+
+def by_alternative(sites: pl.DataFrame) -> pl.DataFrame:
+    """A row for each of the ALT alleles in A1."""
+    if not sites["A1"].str.contains(",", literal=True).any():
+        return sites
+    return sites.with_columns(pl.col("A1").str.split(",")).explode("A1")
 
 
 def with_fam_columns(samples: pl.DataFrame) -> pl.DataFrame:

@@ -1,28 +1,27 @@
-"""HapMap as TASSEL and GAPIT use it: eleven columns about the SNP, then one- or two-letter calls."""
+"""HapMap as TASSEL and GAPIT use it: eleven columns about the SNP, then calls in letters."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from gwastool.core.parsing.hapmap_calls import HAPMAP_ALLELES, allele_set, parse_hapmap
-from gwastool.core.parsing.lines import READ, WRONG_WIDTH, Lines
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.parsing.cells import count_places
 from gwastool.errors import InputError
-from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes import letters
+from gwastool.io.genotypes.dataset import Genotypes, samples_named
+from gwastool.io.genotypes.long_lines import Block, scan_lines
 from gwastool.io.genotypes.plink import parse_positions
-from gwastool.io.genotypes.spool import check_names, cut_short, spool
-from gwastool.io.text import Row, TextFile, filled_width
+from gwastool.io.genotypes.spool import Part, check_names, cut_short, in_parallel, spool
+from gwastool.io.text import Row, TextFile, filled_width, split
+from gwastool.settings.inputs import GenotypeSource
 
 _FIXED_COLUMNS = 11
-_BLOCK_CALLS = 1 << 20
-_LETTERS = {0: ".", **{allele_set(letter): letter for letter in HAPMAP_ALLELES}}
 
 
-def _find_header(file: TextFile) -> Row:
+def find_header(file: TextFile) -> Row:
     for line, cells in file.head:
         names = [re.sub("[^a-z]", "", cell.lower()) for cell in cells[:_FIXED_COLUMNS]]
         if len(names) > 3 and names[2].startswith("chr") and names[3].startswith(("pos", "bp")):
@@ -36,74 +35,62 @@ def _find_header(file: TextFile) -> Row:
 
 
 @functools.lru_cache(1024)
-def _listed_alleles(cell: str) -> tuple[int, int]:
-    letters = [] if cell.upper() in ("NA", "N/A") else re.findall(r"[^/|, ]", cell)
-    return (allele_set(letters[0]), allele_set(letters[-1])) if 0 < len(letters) <= 2 else (0, 0)
+def _listed_alleles(cell: str) -> tuple[str, str] | None:
+    """A1 and A2."""
+    call = letters.call_of(cell.replace(",", "/"))
+    return (call[1], call[0]) if call and len(set(call)) == len(call) == 2 and len(cell) > 1 else None
 
 
-def _fault(file: TextFile, row: Row, sample: int, names: list[str]) -> InputError:
-    cell = file.fitted(row, _FIXED_COLUMNS + len(names)).cells[_FIXED_COLUMNS + sample]
-    return file.error(
-        row.line,
-        f"sample {names[sample]} has the call {cell[:20]!r}. Write two letters such as AG, "
-        "one IUPAC letter such as R, or N if it is missing.",
+def _part(file: TextFile, block: Block, names: list[str], given_ploidy: int | None) -> Part:
+    cells, rows = block.cells, block.rows
+    read = [letters.call_of(word) for word in cells.words.values()]
+    calls = [call or () for call in read]
+    ploidy, odd = letters.usual_ploidy(
+        calls, count_places(cells.places, len(calls)).sum(axis=0), given_ploidy
     )
-
-
-def _block(file: TextFile, rows: list[Row], names: list[str]) -> tuple[Lines, pl.DataFrame]:
-    """Each row has the fixed cells, then all its calls in one."""
-    rows = [
-        row if len(row.cells) > _FIXED_COLUMNS else file.fitted(row, _FIXED_COLUMNS + len(names))
-        for row in rows
-    ]
-    listed = np.array([_listed_alleles(row.cells[1]) for row in rows], np.uint8)
-    lines, alleles = parse_hapmap([row.cells[-1] for row in rows], listed, len(names))
-    outcome, sample = lines.outcomes[-1].tolist()
-    if outcome >= WRONG_WIDTH:
-        line, cells = rows[len(lines.outcomes) - 1]
-        raise _fault(file, Row(line, cells[:-1] + cells[-1].split("\t")), sample, names)
-    rows = list(itertools.compress(rows, lines.outcomes[:, 0] == READ))
+    for entry in sorted([*odd, *(at for at, call in enumerate(read) if call is None)])[:1]:
+        line, sample = block.first_use(entry)
+        raise file.error(
+            line,
+            f"sample {names[sample]} has the call {cells.words[entry][:20]!r}. Write {ploidy} "
+            "letters such as "
+            f"{'A' * (ploidy - 1)}G, one IUPAC letter such as R, an indel such as ATG/A, or N if it "
+            "is missing.",
+        )
+    listed = {at: pair for at, row in enumerate(rows) if (pair := _listed_alleles(row.cells[1]))}
+    found = letters.split_alleles(cells.places, calls, listed)
     snps, chromosomes, positions = (
         pl.Series([row.cells[column] for row in rows], dtype=pl.String) for column in (0, 2, 3)
     )
     for row in (chromosomes == "").arg_true()[:1]:
         raise file.error(rows[row].line, "the chromosome is empty. Write 0 if it is unknown.")
-    a1, a2 = (
-        pl.Series([_LETTERS[allele] for allele in column], dtype=pl.String) for column in alleles.T.tolist()
-    )
     numbers = parse_positions(positions, [row.line for row in rows], file.path)
-    return lines, pl.DataFrame({"CHR": chromosomes, "SNP": snps, "BP": numbers, "A1": a1, "A2": a2})
-
-
-def _is_total(row: Row) -> bool:
-    """A spreadsheet's sums of the chromosomes and positions, with neither alleles nor calls."""
-    return len(row.cells) > _FIXED_COLUMNS and not row.cells[1] and not row.cells[-1].strip()
-
-
-def _ends_in_half_a_call(row: Row) -> bool:
-    """A for AG would pass as a homozygote."""
-    *others, last = row.cells[-1].split("\t")
-    return last in tuple("ACGT") and {len(call) for call in others} in ({2}, {3})
-
-
-def _blocks(file: TextFile, header: Row, names: list[str]) -> Iterator[tuple[Lines, pl.DataFrame]]:
-    # Files joined with `cat` repeat the header.
-    rows = (
-        row
-        for row in file.long_rows(header.line + 1, _FIXED_COLUMNS)
-        if row.cells[:4] != header.cells[:4] and not row.cells[0].startswith("#") and not _is_total(row)
+    sites = pl.DataFrame({"CHR": chromosomes, "SNP": snps, "BP": numbers})[found.sources]
+    return Part(
+        Coded.of(found.codes), sites.with_columns(A1=pl.Series(found.a1), A2=pl.Series(found.a2)), ploidy
     )
+
+
+def _site_lines(file: TextFile, header: Row) -> Iterator[tuple[int, str]]:
     last = None
-    while block := list(itertools.islice(rows, min(_BLOCK_CALLS // len(names) + 1, 4096))):
-        yield _block(file, block, names)
-        last = block[-1]
-    if last and _ends_in_half_a_call(last):
-        raise cut_short(file.path, last.line)
+    for number, line in file.lines_from(header.line + 1):
+        start = file.first_cells(line)
+        # Files joined with `cat` repeat the header, and a spreadsheet may sum the positions.
+        is_total = len(start) > _FIXED_COLUMNS and not start[1] and not any(start[_FIXED_COLUMNS:])
+        if start[:4] != header.cells[:4] and not line.startswith(("#", '"#')) and not is_total:
+            yield (last := (number, line))
+    if last:
+        *others, final = split(last[1], file.separator)[_FIXED_COLUMNS:] or [""]
+        # A for AG would pass as a homozygote.
+        if final in tuple("ACGT") and {len(call) for call in others} in ({2}, {3}):
+            raise cut_short(file.path, last[0])
 
 
-def read_hapmap(path: Path) -> Genotypes:
+def read_hapmap(path: Path, source: GenotypeSource) -> Genotypes:
     file = TextFile(path)
-    header = _find_header(file)
+    header = find_header(file)
     names = header.cells[_FIXED_COLUMNS:]
     check_names(path, header.line, names)
-    return spool(path, names, _blocks(file, header, names))
+    blocks = scan_lines(file, _site_lines(file, header), _FIXED_COLUMNS, len(names), numbers=False)
+    store, variants = spool(path, in_parallel(lambda block: _part(file, block, names, source.ploidy), blocks))
+    return Genotypes(store, variants, samples_named(names), path)

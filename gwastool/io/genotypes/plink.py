@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gwastool.core.arrays import Bytes, Ints
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.arrays import Ints
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.genotypes.stores import store_of
 from gwastool.errors import InputError
 from gwastool.io.compression import require_bgzip_end
 from gwastool.io.genotypes.dataset import PEDIGREE_COLUMNS, VARIANT_SCHEMA, Genotypes, with_fam_columns
+from gwastool.io.genotypes.maps import in_map_unit
 from gwastool.io.numbers import LARGEST_WHOLE, parse_whole_numbers
 from gwastool.io.text import Row, TextFile, blocks, filled_width, is_comment, require_file
 from gwastool.wording import count_of
@@ -22,15 +24,6 @@ from gwastool.wording import count_of
 log = logging.getLogger("gwastool")
 
 _MAGIC = b"\x6c\x1b\x01"
-_EXTENSIONS = ("bed", "bim", "fam")
-
-
-def fileset(prefix: str) -> tuple[Path, Path, Path]:
-    """The .bed, .bim and .fam of a prefix, or of the name of any one of them."""
-    if not Path(f"{prefix}.bed").exists():
-        prefix = re.sub(r"\.(bed|bim|fam|)$", "", prefix)
-    bed, bim, fam = (Path(f"{prefix}.{extension}") for extension in _EXTENSIONS)
-    return bed, bim, fam
 
 
 def parse_positions(cells: pl.Series, lines: Sequence[int] | Ints, path: Path) -> Ints:
@@ -149,8 +142,6 @@ def _check_magic(bed: Path) -> None:
 
 
 def read_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
-    if not bed.exists() and re.search(r"\.(vcf|hmp)(\.txt)?(\.gz)?\.bed$", bed.name):
-        raise InputError(f"{bed.with_suffix('')} is not a PLINK prefix. Give it to --vcf or --hapmap.")
     for path in (bed, bim, fam):
         require_file(path)
     _check_magic(bed)
@@ -170,7 +161,8 @@ def read_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
             f"{bed} holds genotypes for more than the {count_of(len(samples), 'sample')} of {fam.name}. "
             "Restore the lost lines; to drop samples, use --remove."
         )
-    return Genotypes(store_of_calls(packed, len(samples)), variants, samples, fam)
+    snps = in_map_unit(variants)
+    return Genotypes(store_of(Coded(packed, 2, len(samples))), snps.sites, samples, fam, snps.unit)
 
 
 def _write_text(frame: pl.DataFrame, path: Path) -> None:
@@ -204,20 +196,29 @@ def _without_spaces(frame: pl.DataFrame, names: Mapping[str, Sequence[str]]) -> 
     return joined
 
 
-def write_plink(
-    path_for: Callable[[str], Path], blocks: Iterable[Bytes], variants: pl.DataFrame, samples: pl.DataFrame
-) -> None:
-    """Write packed rows, a block at a time. `path_for("bed")` and so on say where."""
+def as_bim(variants: pl.DataFrame) -> pl.DataFrame:
     mapped = "CM" in variants.columns and (variants["CM"] != 0).any()
     bim = variants if mapped else variants.with_columns(CM=pl.lit(0, pl.Int8))
     bim = _without_spaces(bim.select(VARIANT_SCHEMA.names()), {"SNPs": ["SNP"], "chromosomes": ["CHR"]})
+    return bim.with_columns(pl.col("SNP").replace("", "."))
+
+
+def as_fam(samples: pl.DataFrame) -> pl.DataFrame:
     fam = _without_spaces(with_fam_columns(samples).cast(pl.String), {"samples": ["FID", "IID"]})
+    return fam.select(pl.all().replace("", "0"))
+
+
+def write_plink(
+    path_for: Callable[[str], Path], blocks: Iterable[Coded], variants: pl.DataFrame, samples: pl.DataFrame
+) -> None:
+    """Write diploid calls, a block at a time. `path_for("bed")` and so on say where."""
+    bim, fam = as_bim(variants), as_fam(samples)
     with path_for("bed").open("wb") as bed:
         bed.write(_MAGIC)
         for block in blocks:
-            bed.write(np.ascontiguousarray(block).data)
+            bed.write(np.ascontiguousarray(block.rows).data)
         # Here the wait overlaps other threads' work; when the run is published, it would not.
         bed.flush()
         os.fsync(bed.fileno())
-    _write_text(bim.with_columns(pl.col("SNP").replace("", ".")), path_for("bim"))
-    _write_text(fam.select(pl.all().replace("", "0")), path_for("fam"))
+    _write_text(bim, path_for("bim"))
+    _write_text(fam, path_for("fam"))

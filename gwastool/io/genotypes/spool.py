@@ -1,23 +1,27 @@
-"""Collects the blocks of a text genotype file. The calls go to disk, so memory does not grow with them."""
+"""Collects the blocks of a genotype file. The calls go to disk, so memory does not grow with them."""
 
-import logging
+import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from gwastool.core.genotypes.stores import store_of_calls
-from gwastool.core.parsing.lines import MULTIALLELIC, NO_CALLS, Lines
+from gwastool.core import parallel
+from gwastool.core.arrays import Ints
+from gwastool.core.genotypes.dosage_code import Coded
+from gwastool.core.genotypes.interface import Store
+from gwastool.core.genotypes.stores import least_bits, store_of
 from gwastool.errors import InputError
-from gwastool.io.genotypes.dataset import VARIANT_SCHEMA, Genotypes, samples_named
-from gwastool.wording import count_of
+from gwastool.io.genotypes.dataset import VARIANT_SCHEMA
 
-log = logging.getLogger("gwastool")
-
-_SKIPPED = {MULTIALLELIC: "with more than two alleles", NO_CALLS: "without GT calls"}
+Result = TypeVar("Result")
+BLOCK_CALLS = 1 << 21
 
 
 def check_names(path: Path, line: int, names: Sequence[str]) -> None:
@@ -36,30 +40,81 @@ def cut_short(path: Path, line: int) -> InputError:
     )
 
 
-def spool(path: Path, names: Sequence[str], blocks: Iterable[tuple[Lines, pl.DataFrame]]) -> Genotypes:
-    """Each block comes with the CHR, SNP, BP, A1 and A2 of the lines that were read."""
-    parts, skipped = [pl.DataFrame(schema=VARIANT_SCHEMA)], Counter[str]()
-    with tempfile.TemporaryFile(buffering=0) as file:
-        for lines, sites in blocks:
-            try:
-                lines.packed.tofile(file)
-            except OSError as error:
-                raise InputError(
-                    f"{tempfile.gettempdir()} has no room for the genotypes of {path}. "
-                    "Set TMPDIR to a folder that has."
-                ) from error
-            sites = sites.with_columns(pl.col("SNP").replace("", "."), CM=0.0)
-            parts.append(sites.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA))
-            skipped += {
-                cause: int((lines.outcomes[:, 0] == outcome).sum()) for outcome, cause in _SKIPPED.items()
-            }
-        causes = " and ".join(f"{count_of(count, 'site')} {cause}" for cause, count in skipped.items())
-        variants = pl.concat(parts, rechunk=True)
-        if not len(variants):
+def snp_blocks(m: int, n: int) -> list[slice]:
+    return parallel.blocks(m, max(BLOCK_CALLS // n, 1))
+
+
+class Scratch:
+    """A temporary file of matrices, which go when it is closed and no longer mapped."""
+
+    def __init__(self, origin: Path) -> None:
+        self._origin, self._file = origin, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._layouts: list[tuple[int, tuple[int, ...], Any]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self._file.close()
+
+    def add(self, matrix: Ints) -> None:
+        self._layouts.append((self._file.tell(), matrix.shape, matrix.dtype))
+        try:
+            np.ascontiguousarray(matrix).tofile(self._file)
+        except OSError as error:
             raise InputError(
-                f"{path} has no biallelic sites with calls{f', only {causes}' if causes else ''}."
-            )
-        if skipped:
-            log.info("Skipped %s in %s", causes, path)
-        packed = np.memmap(file, np.uint8, "r", shape=(len(variants), -(-len(names) // 4)))
-    return Genotypes(store_of_calls(packed, len(names)), variants, samples_named(names), path)
+                f"{tempfile.gettempdir()} has no room for the genotypes of {self._origin}. "
+                "Set TMPDIR to a folder that has."
+            ) from error
+
+    def read(self, index: int, columns: slice = slice(None)) -> Ints:
+        offset, (count, width), dtype = self._layouts[index]
+        (first, end, _), handle = columns.indices(width), self._file.fileno()
+        out = np.empty((count, end - first), dtype)
+        for row, target in enumerate([out.ravel()] if end - first == width else out):
+            os.preadv(handle, [target.data], offset + (row * width + first) * out.itemsize)
+        return out
+
+    def mapped(self) -> Ints:
+        """All the matrices as one. They must have the same width and type."""
+        _, (_, width), dtype = self._layouts[0]
+        return np.memmap(self._file, dtype, "r").reshape(-1, width)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some SNPs of a file."""
+
+    coded: Coded
+    sites: pl.DataFrame | None = None  # CHR, SNP, BP, A1 and A2, and any other columns to keep
+    ploidy: int = 2  # the highest among them
+
+
+def spool(origin: Path, parts: Iterable[Part]) -> tuple[Store, pl.DataFrame]:
+    """The store, in as few bits as the whole file allows, and the parts' sites."""
+    sites, widths, ploidy, n = [], [], 2, 0
+    with Scratch(origin) as first, Scratch(origin) as widened:
+        for part in parts:
+            if len(part.coded.rows):
+                first.add(part.coded.rows)
+                widths.append(part.coded.bits)
+                sites += [] if part.sites is None else [with_variant_types(part.sites)]
+                ploidy, n = max(ploidy, part.ploidy), part.coded.n
+        if not widths:
+            raise InputError(f"{origin} has no sites with genotypes.")
+        bits = max(least_bits(ploidy), *widths)
+        if uneven := min(widths) < bits:
+            for index, own in enumerate(widths):
+                widened.add(Coded(first.read(index), own, n).in_bits(bits).rows)
+        store = store_of(Coded((widened if uneven else first).mapped(), bits, n), ploidy)
+    return store, pl.concat(sites, rechunk=True) if sites else pl.DataFrame()
+
+
+def with_variant_types(sites: pl.DataFrame) -> pl.DataFrame:
+    filled = sites.with_columns(pl.col("SNP").replace("", "."), CM=sites.get_column("CM", default=0.0))
+    return filled.select(*VARIANT_SCHEMA, pl.exclude(*VARIANT_SCHEMA)).cast(dict(VARIANT_SCHEMA))  # type: ignore[arg-type]
+
+
+def in_parallel(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """In order, a few at a time. One thread takes the next item, and so reads, while the others work."""
+    return parallel.streamed(work, items, ahead=4 * min(parallel.threads(), 4))

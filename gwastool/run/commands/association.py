@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from gwastool import schema
-from gwastool.io.results import scan_table
+from gwastool.io.results import scan_table, unit_of
 from gwastool.run.commands.plot import plot_if_asked
 from gwastool.run.session import Session
 from gwastool.run.traits.failures import report_failures
@@ -20,8 +20,9 @@ _TRAITS_SHOWN = 12
 
 def _best_loci(run: Session) -> pl.DataFrame:
     """Each trait's likeliest, in words."""
-    snp = pl.format("{}:{}", "CHR", "BP")
-    loci = scan_table(run.outputs.stage(schema.LOCI.suffix), schema.LOCI).unique("TRAIT", keep="first")
+    unit = unit_of(run.facts)
+    snp = pl.when((pl.col("BP") > 0) & (unit == "bp")).then(pl.format("{}:{}", "CHR", "BP")).otherwise("SNP")
+    loci = scan_table(run.outputs.stage(schema.LOCI.suffix), schema.LOCI, unit).unique("TRAIT", keep="first")
     probability = (100 * pl.col("PROBABILITY")).floor().cast(pl.Int64)
     return loci.select("TRAIT", BEST=pl.format("{} ({}%)", snp, probability)).collect()
 
@@ -76,6 +77,8 @@ def summarise(run: Session, settings: Association) -> None:
         counts["N_PUBLISHED"] = "published"
         traits = traits.join(_best_loci(run), on="TRAIT", how="left", maintain_order="left")
     lines = [*_table(traits, counts), *_rules(settings)]
+    if settings.two_stage and (traits["GENE_ACTION"] == "genotypic").any():
+        lines.append("A locus may act additively or by dominance: see MODE. --model additive turns that off.")
     if grouped := len(traits.filter(pl.col("HIDDEN_GROUPS") > 0)):
         lines.append(
             f"In {count_of(grouped, 'trait')}, families or subpopulations differ by more than their kinship "

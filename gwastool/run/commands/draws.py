@@ -5,6 +5,7 @@ trait, so more replicates, or new noise on the same QTNs, are the same draw. Onl
 """
 
 import itertools
+import re
 import time
 import zlib
 from pathlib import Path
@@ -17,6 +18,8 @@ from gwastool.run.files.ownership import Claim, read_claim
 from gwastool.settings.requests import STDOUT
 from gwastool.settings.simulation import Architecture
 
+_ADDITIVE = re.compile(rb"\t(DOMINANCE\tMODE|0\.0\tadditive|NA\tNA)\n")
+
 
 class Draw(TypedDict):
     causes: str
@@ -27,7 +30,8 @@ class Draw(TypedDict):
 def _draw(truth: Path, pheno: Path, plan: Architecture, when: float) -> Draw:
     with truth.open("rb") as rows:
         first = itertools.takewhile(lambda row: row.startswith((b"TRAIT\t", b"T1\t")), rows)
-        causes = zlib.crc32(b"".join(first), int(plan.same_qtns))
+        # Additive QTNs go without their dominance and mode, so that a draw is the same in every release.
+        causes = zlib.crc32(_ADDITIVE.sub(b"\n", b"".join(first)), int(plan.same_qtns))
     return Draw(causes=f"{causes:08x}", pheno=checksum(pheno), time=when)
 
 

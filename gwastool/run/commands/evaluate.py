@@ -11,8 +11,9 @@ from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import as_spelled_in
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.formats import genotype_files, read_genotypes
-from gwastool.io.scored_runs import Run, find_sources, read_runs, read_truth
+from gwastool.io.genotypes.filesets import genotype_files
+from gwastool.io.genotypes.formats import read_genotypes
+from gwastool.io.scored_runs import Run, find_sources, read_runs, read_truth, unit_of_runs
 from gwastool.io.snp_tables import standardised
 from gwastool.methods import evaluate
 from gwastool.run.commands.draws import require_same_draw
@@ -27,6 +28,7 @@ _HEADLINES = {
     "FDR": "FDR {:.1%}",
     "FALSE_SNPS": "{:.3g} false SNPs a trait",
     "MSE": "MSE {:.3g}",
+    "RIGHT_MODE": "right mode {:.1%}",
 }
 
 
@@ -112,14 +114,15 @@ def run_evaluate(request: EvaluateRequest) -> None:
         beside_its_run = Path(out).resolve() in (Path(prefix).resolve() for prefix in prefixes)
         current.facts["describes"] = ["association"] if beside_its_run else []
         with timed("reading"):
-            truth = read_truth(truth_file)
-            runs = read_runs(sources, truth["TRAIT"].unique(maintain_order=True), scoring)
+            genotypes = read_genotypes(source) if source.format else None
+            unit = genotypes.unit if genotypes else unit_of_runs(sources)
+            truth = read_truth(truth_file, unit)
+            runs = read_runs(sources, truth["TRAIT"].unique(maintain_order=True), scoring, unit)
         runs = [_with_the_truths_chromosomes(run, truth) for run in runs]
         for run in runs:
             _warn_of_other_chromosomes(truth, run)
         panel, tested = None, scoring.tested
-        if genotype_files(source):
-            genotypes = read_genotypes(source)
+        if genotypes:
             truth, runs, panel = _locate(truth, runs, genotypes)
             tested = tested or len(genotypes.variants)
         elif truth["BP"].count():
@@ -128,7 +131,7 @@ def run_evaluate(request: EvaluateRequest) -> None:
             )
         runs = [replace(run, traits=run.traits.with_columns(M=pl.coalesce("M", tested))) for run in runs]
         with timed("scoring"):
-            scores = [evaluate.score(truth, run, panel, scoring) for run in runs]
+            scores = [evaluate.score(truth, run, panel, scoring, unit == "bp") for run in runs]
             summary = evaluate.summarise(scores)
         _log_headlines(summary)
         current.write_table(schema.EVALUATION, summary)

@@ -8,11 +8,11 @@ import polars as pl
 from gwastool import schema
 from gwastool.core import parallel
 from gwastool.core.genotypes.interface import Pruning
-from gwastool.io import results
+from gwastool.io import positions, results
 from gwastool.io.cohort import input_files, require_tables
 from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.genotypes.formats import read_genotypes
-from gwastool.io.genotypes.plink import write_plink
+from gwastool.io.genotypes.writing import fileset_suffixes, write_genotypes
 from gwastool.io.selection import KEPT, SAMPLE_REASONS, SNP_REASONS, Selection, log_removals, select
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
@@ -22,26 +22,31 @@ from gwastool.run.session import Session, log, session, timed
 from gwastool.settings.requests import STDOUT, QcRequest
 from gwastool.wording import count_of, some_of
 
-_SUFFIXES = ("variants.tsv", "samples.tsv", "bed", "bim", "fam")
-_BED_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 22
 _TABLE_BLOCK_ROWS = 1 << 18
 
 
 def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> None:
-    rows = max(4 * _BED_BLOCK_BYTES // len(genotypes.samples), 1)
+    store = genotypes.store
+    rows = max(8 * _BLOCK_BYTES // store.bits // store.sample_count, 1)
     blocks = (
-        genotypes.store.bed_rows(verdict.snps[block], verdict.samples)
+        store.coded(verdict.snps[block], verdict.samples)
         for block in parallel.blocks(len(verdict.snps), rows)
     )
     variants = genotypes.variants.filter(verdict.snp_reasons == KEPT)
-    write_plink(run.outputs.stage, blocks, variants, genotypes.samples[verdict.samples])
+    variants = variants if genotypes.unit == "bp" else variants.with_columns(BP=0)
+    samples = genotypes.samples[verdict.samples]
+    write_genotypes(run.outputs.stage, blocks, variants, samples, store.ploidy, store.bits == 2)
 
 
 def _write_variants(path: Path, genotypes: Genotypes, verdict: qc.Verdict) -> None:
     with path.open("wb") as file:
         for block in parallel.blocks(len(genotypes.variants), _TABLE_BLOCK_ROWS):
             results.write_table(
-                results.in_order(qc.variant_table(genotypes.variants, verdict, block), schema.VARIANTS),
+                results.in_order(
+                    positions.shown(qc.variant_table(genotypes.variants, verdict, block), genotypes.unit),
+                    schema.VARIANTS,
+                ),
                 file,
                 not block.start,
             )
@@ -80,11 +85,15 @@ def run_qc(request: QcRequest) -> None:
     )
     pruning = Pruning(*request.indep_pairwise) if request.indep_pairwise else None
     inputs = input_files(source, trait_source, filters)
-    suffixes = [*_SUFFIXES, *(["phenotypes.tsv"] if trait_source.pheno else [])]
+    tables = ["variants.tsv", "samples.tsv", *(["phenotypes.tsv"] if trait_source.pheno else [])]
+    suffixes = [*tables, *fileset_suffixes(diploid_calls=not source.dosage)]
     with session(request, "qc", suffixes, inputs) as run:
         with timed("reading"):
             require_tables(trait_source, filters)
             genotypes = read_genotypes(source)
+        if genotypes.store.bits > 2 and request.out != STDOUT:
+            run.outputs.require_free("qc", request.command, [*tables, *fileset_suffixes(diploid_calls=False)])
+            log.info("A .bed cannot hold these genotypes, so they go to a .pgen, for --pfile.")
         with timed("filtering"):
             reader = TableReader(genotypes.samples, request.tables)
             selection = select(genotypes, filters, reader)

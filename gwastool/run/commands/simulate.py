@@ -6,13 +6,18 @@ import numpy as np
 import polars as pl
 
 from gwastool import schema
+from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.interface import Panel
-from gwastool.core.genotypes.stores import store_of_calls
+from gwastool.core.genotypes.stores import store_of
 from gwastool.errors import InputError
 from gwastool.io.causes import PAIR_COLUMNS, QTN_COLUMNS, read_causes
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.io.genotypes.filesets import genotype_files
+from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.genotypes.plink import write_plink
+from gwastool.io.genotypes.spool import Part, in_parallel, snp_blocks, spool
+from gwastool.io.genotypes.writing import fileset_suffixes, write_genotypes
+from gwastool.io.positions import shown
 from gwastool.io.selection import filter_files
 from gwastool.methods import simulate_genotypes
 from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
@@ -20,7 +25,7 @@ from gwastool.run.commands.draws import draws_with_staged
 from gwastool.run.commands.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
 from gwastool.settings.requests import SimulateRequest
-from gwastool.settings.simulation import Architecture, Population
+from gwastool.settings.simulation import QTN_MODES, Architecture, Population
 from gwastool.wording import count_of
 
 _MOST_VALUES = 200_000_000
@@ -40,16 +45,37 @@ def _check_size(samples: int, plan: Architecture) -> None:
 
 
 def _make_genotypes(run: Session, population: Population) -> Genotypes:
-    variants = simulate_genotypes.draw_variants(population)
-    samples = simulate_genotypes.name_samples(population.samples)
-    ancestry = simulate_genotypes.draw_ancestry(population)
+    """The true ones, whatever dosages are written."""
+    variants, samples = (
+        simulate_genotypes.draw_variants(population),
+        simulate_genotypes.name_samples(population),
+    )
+    ancestry, n, origin = simulate_genotypes.draw_ancestry(population), len(samples), Path(run.outputs.prefix)
     blocks = simulate_genotypes.genotype_blocks(population, variants["BP"].to_numpy(), ancestry)
-    write_plink(run.outputs.stage, blocks, variants, samples)
-    if population.populations > 1:
+    if population.diploid_calls:
+        write_plink(run.outputs.stage, blocks, variants, samples)
+        packed = np.memmap(run.outputs.stage("bed"), np.uint8, "r", offset=3).reshape(len(variants), -1)
+        store = store_of(Coded(packed, 2, n))
+    else:
+        store, rows = (
+            spool(origin, (Part(block, ploidy=population.ploidy) for block in blocks))[0],
+            np.arange(len(variants)),
+        )
+        written = in_parallel(
+            lambda block: simulate_genotypes.as_imputed(
+                store.coded(rows[block], np.arange(n)), population, block.start
+            ),
+            snp_blocks(len(rows), n),
+        )
+        write_genotypes(run.outputs.stage, written, variants, samples, population.ploidy, diploid_calls=False)
+    if _has_admixture(population):
         run.write_table(schema.ADMIXTURE, sample_table(samples, "Q", ancestry.T))
-    log.info("Made %s and %s", count_of(len(samples), "sample"), count_of(len(variants), "SNP"))
-    packed = np.memmap(run.outputs.stage("bed"), np.uint8, "r", offset=3).reshape(len(variants), -1)
-    return Genotypes(store_of_calls(packed, len(samples)), variants, samples, run.outputs.final("fam"))
+    log.info("Made %s and %s", count_of(n, "sample"), count_of(len(variants), "SNP"))
+    return Genotypes(store, variants, samples, origin)
+
+
+def _has_admixture(population: Population) -> bool:
+    return population.populations > 1 and not population.cross
 
 
 def _truth_table(
@@ -67,6 +93,8 @@ def _truth_table(
         "A1",
         "A2",
         pl.Series("A1_FREQ", panel.frequency(snps)),
+        pl.Series("DOMINANCE", np.concatenate([qtns.dominance for qtns in simulation.qtns])),
+        pl.Series("MODE", QTN_MODES).gather(np.concatenate([qtns.modes for qtns in simulation.qtns])),
     )
     rows = traits.to_frame().join(qtns, on="TRAIT", how="left", maintain_order="left_right")
     return rows.with_columns(SCALE=pl.lit("liability" if binary else "trait"))
@@ -100,7 +128,10 @@ def run_simulate(request: SimulateRequest) -> None:
     population = request.population
     suffixes = ["pheno.tsv", "truth.tsv", *(["epistasis.tsv"] if plan.pairs else [])]
     if population:
-        suffixes += ["bed", "bim", "fam", *(["admixture.tsv"] if population.populations > 1 else [])]
+        suffixes += [
+            *fileset_suffixes(population.diploid_calls),
+            *["admixture.tsv"] * _has_admixture(population),
+        ]
         _check_size(population.samples, plan)
     explained_share(plan)  # refused now, rather than after the genotypes are made
     lists = [Path(name) for name in (plan.qtn, plan.pairs) if name]
@@ -124,8 +155,12 @@ def run_simulate(request: SimulateRequest) -> None:
         traits = sample_table(genotypes.samples[panel.samples], "T", values)
         run.write_table(schema.PHENO, traits)
         names = pl.Series("TRAIT", traits.columns[2:])
-        run.write_table(schema.TRUTH, _truth_table(simulation, names, variants, panel, binary))
+        run.write_table(
+            schema.TRUTH, shown(_truth_table(simulation, names, variants, panel, binary), genotypes.unit)
+        )
         if plan.pairs:
             run.write_table(schema.EPISTASIS, _pair_table(simulation.pairs, variants, panel))
-        run.facts.update(total_variance=simulation.total_variance, samples=panel.n, snps=panel.m)
+        run.facts.update(
+            total_variance=simulation.total_variance, samples=panel.n, snps=panel.m, unit=genotypes.unit
+        )
         run.facts["draws"] = draws_with_staged(run.outputs, plan)

@@ -12,7 +12,8 @@ from gwastool.core.covariance.kinship import kinship
 from gwastool.core.genotypes.interface import Panel
 from gwastool.io import results
 from gwastool.io.chromosomes import chromosome_ranks
-from gwastool.io.genotypes.formats import genotype_files, read_genotypes
+from gwastool.io.genotypes.filesets import genotype_files
+from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.selection import filter_files
 from gwastool.methods.ancestry import estimate_ancestry
 from gwastool.run.commands.panels import analysed_panel, sample_table

@@ -139,6 +139,7 @@ def run_traits(
             samples=len(cohort.samples), snps=len(cohort.snps), covariates=cohort.covariate_names
         )
         run.facts["chromosomes"] = study.chromosome_spans()
+        run.facts["unit"] = cohort.genotypes.unit
         run.facts.update(shard=shard, fingerprint=identity, failures=failures, final=journal.all_final)
         run.once_published.append(journal.discard)
         summarise(run)

@@ -5,19 +5,12 @@ from typing import Any
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Bytes, Floats, Ints
+from gwastool.core.arrays import Bytes, Floats, Ints, frozen
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
 
 BLOCK = 4096  # SNPs that a thread takes at a time
-
-
-def frozen(packed: Bytes) -> Bytes:
-    """A read-only view, the type of a mapped file, so that each kernel compiles once."""
-    view = np.ascontiguousarray(packed).view(np.ndarray)
-    view.flags.writeable = False
-    return view
 
 
 def sample_mask(samples: Ints, width: int) -> Ints:

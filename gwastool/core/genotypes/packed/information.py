@@ -8,6 +8,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.genotypes import information
 from gwastool.core.genotypes.bed_code import HET, HOM_A2, MISSING
 from gwastool.core.genotypes.interface import INFORMATION_BINS as BINS
 from gwastool.core.genotypes.packed.bits import BLOCK, sample_mask, word_at
@@ -30,11 +31,10 @@ def _starts_with_a2(packed: Bytes, row: int) -> bool:
 def _information(
     packed: Bytes, rows: Ints, counts: Ints, mean: Floats, masks: Ints, sizes: Ints, xlogx: Ints, out: Floats
 ) -> None:
-    """Fill (m,) `out` with the part of n times the information that differs between SNPs.
+    """Fill (m,) `out` with the parts that `information.in_nats` needs.
 
     `rows` and `mean` are (m,), and `counts` (m, 4). `masks` (words, BINS) marks each bin's samples and
-    `sizes` (BINS,) counts them: each lane counts one bin. `xlogx` (n + 1,) is in whole units, so equal tables
-    tie exactly.
+    `sizes` (BINS,) counts them: each lane counts one bin. `xlogx` is (n + 1,).
     """
     zero = simd.splat(np.int64(0), BINS)
     for snp in range(len(rows)):
@@ -62,16 +62,11 @@ def _information(
 def mutual_information(panel: "PackedPanel", bins: Ints) -> Floats:
     width = panel.store.packed.shape[1]
     masks = np.stack([sample_mask(panel.samples[bins == index], width) for index in range(BINS)], axis=1)
-    sizes, counts = np.bincount(bins, minlength=BINS), np.arange(panel.n + 1)
-    unit = 2.0**-30
-    xlogx = np.rint(counts * np.log(np.maximum(counts, 1)) / unit).astype(np.int64)
-    information = np.empty(panel.m)
+    sizes, xlogx, parts = np.bincount(bins, minlength=BINS), information.xlogx(panel.n), np.empty(panel.m)
 
     def fill(block: slice) -> None:
         per_snp = panel.rows[block], panel.counts[block], panel.mean[block]
-        _information(panel.store.packed, *per_snp, masks, sizes, xlogx, information[block])
+        _information(panel.store.packed, *per_snp, masks, sizes, xlogx, parts[block])
 
     parallel.each(fill, parallel.blocks(panel.m, 4 * BLOCK))
-    information += xlogx[panel.n] - xlogx[sizes].sum()
-    information *= unit / panel.n
-    return information
+    return information.in_nats(parts, bins)

@@ -14,6 +14,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.genotypes import dominance
 from gwastool.core.genotypes.bed_code import MISSING
 from gwastool.core.genotypes.interface import VECTORS_A_PASS as LANES
 from gwastool.core.genotypes.packed.bits import BLOCK
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _TILE = 16  # bytes of a row whose tables stay in the cache together
 _TABLE = (256 + 21) * LANES  # the gap keeps the tables' common entries off the same cache sets
 _scratch = threading.local()
+_GENOTYPES, _MISSING, _HETEROZYGOUS, _CONSTANT = range(4)
 
 
 @kernel
@@ -51,8 +53,8 @@ def _round(vectors: Floats, samples: Ints, rounded: Ints, totals: Floats, units:
 
 
 @inlined
-def _fill(table: Ints, rounded: Ints, start: int, width: int, of_missing: bool) -> None:
-    """Sums for each value of each byte: of the genotypes, or over the missing calls."""
+def _fill(table: Ints, rounded: Ints, start: int, width: int, part: int) -> None:
+    """Sums for each value of each byte: of the genotypes, or over the missing or the heterozygous calls."""
     zero = simd.splat(np.int16(0), LANES)
     for byte in range(width):
         origin = byte * _TABLE
@@ -62,10 +64,10 @@ def _fill(table: Ints, rounded: Ints, start: int, width: int, of_missing: bool) 
             step = LANES << (2 * slot)
             for at in range(origin, origin + step, LANES):
                 known = simd.load(table, at, LANES)
-                simd.store(table, at, known if of_missing else known + sample)
-                simd.store(table, at + step, known + sample if of_missing else known)
-                simd.store(table, at + 2 * step, known)
-                simd.store(table, at + 3 * step, known if of_missing else known - sample)
+                simd.store(table, at, known + sample if part == _GENOTYPES else known)
+                simd.store(table, at + step, known + sample if part == _MISSING else known)
+                simd.store(table, at + 2 * step, known + sample if part == _HETEROZYGOUS else known)
+                simd.store(table, at + 3 * step, known - sample if part == _GENOTYPES else known)
 
 
 @inlined
@@ -86,43 +88,40 @@ def _look_up(table: Ints, packed: Bytes, start: int, width: int) -> Any:
 def _accumulate(
     packed: Bytes,
     rows: Ints,
-    mean: Floats,
-    incomplete: Bools,
+    weights: Floats,
     rounded: Ints,
     used: Bools,
     constants: Floats,
-    scratch: tuple[Ints, Ints, Floats],
+    scratch: tuple[Ints, Floats],
     sums: Floats,
     peaks: Floats,
 ) -> None:
     """Add a block of m SNPs' weighted squared products to (m,) `sums`, and raise (m,) `peaks` to them.
 
-    `rows`, `mean` and `incomplete` are (m,). `rounded` is as `_round` leaves it, and `used` (groups, tiles)
+    `rows` is (m,), and `weights` (4, m) says how much a SNP has of each part.
+    `rounded` is as `_round` leaves it, and `used` (groups, tiles)
     marks its tiles that are not all zero. `constants` (3, groups x LANES) holds the vectors' totals, then
     their weights in the sum and in the peak.
     """
-    genotype_table, missing_table, products = scratch
+    table, products = scratch
     row_bytes, groups = packed.shape[1], len(rounded)
-    any_incomplete = False
-    for snp in range(len(rows)):
-        any_incomplete |= incomplete[snp]
     for group in range(groups):
         totals = simd.load(constants, group * LANES, LANES)
         for snp in range(len(rows)):
-            simd.store(products, snp * LANES, totals * -mean[snp])
-        for first in range(0, row_bytes, _TILE):
-            if not used[group, first // _TILE]:
-                continue
-            width, start = min(_TILE, row_bytes - first), (group * rounded.shape[1] + 4 * first) * LANES
-            _fill(genotype_table, rounded, start, width, False)
-            if any_incomplete:
-                _fill(missing_table, rounded, start, width, True)
+            simd.store(products, snp * LANES, totals * weights[_CONSTANT, snp])
+        for part in range(_CONSTANT):
+            own, needed = weights[part], False
             for snp in range(len(rows)):
-                at = rows[snp] * row_bytes + first
-                part = _look_up(genotype_table, packed, at, width)
-                if incomplete[snp]:
-                    part = part + _look_up(missing_table, packed, at, width) * mean[snp]
-                simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + part)
+                needed |= own[snp] != 0
+            for first in range(0, row_bytes if needed else 0, _TILE):
+                if not used[group, first // _TILE]:
+                    continue
+                width = min(_TILE, row_bytes - first)
+                _fill(table, rounded, (group * rounded.shape[1] + 4 * first) * LANES, width, part)
+                for snp in range(len(rows)):
+                    if own[snp]:
+                        more = _look_up(table, packed, rows[snp] * row_bytes + first, width) * own[snp]
+                        simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + more)
         sum_weights = simd.load(constants, (groups + group) * LANES, LANES)
         peak_weights = simd.load(constants, (2 * groups + group) * LANES, LANES)
         for snp in range(len(rows)):
@@ -132,16 +131,32 @@ def _accumulate(
             peaks[snp] = max(peaks[snp], simd.largest(square * peak_weights))
 
 
-def _thread_scratch() -> tuple[Ints, Ints, Floats]:
+def _thread_scratch() -> tuple[Ints, Floats]:
     if not hasattr(_scratch, "arrays"):
-        tables = [simd.aligned_zeros((_TILE * _TABLE,), np.int16) for _ in range(2)]
-        _scratch.arrays = (*tables, simd.aligned_zeros((BLOCK * LANES,), np.float32))
-    arrays: tuple[Ints, Ints, Floats] = _scratch.arrays
+        table = simd.aligned_zeros((_TILE * _TABLE,), np.int16)
+        _scratch.arrays = table, simd.aligned_zeros((BLOCK * LANES,), np.float32)
+    arrays: tuple[Ints, Floats] = _scratch.arrays
     return arrays
 
 
+def _weights(panel: "PackedPanel", block: slice, deviations: bool) -> Floats:
+    weights = np.empty((4, block.stop - block.start), np.float32)
+    if deviations:
+        none, one, two, _ = dominance.deviations(panel.take(block).classes()).T
+        weights[_GENOTYPES], weights[_CONSTANT] = (two - none) / 2, (two + none) / 2
+        weights[_HETEROZYGOUS] = one - weights[_CONSTANT]
+    else:
+        weights[_GENOTYPES], weights[_HETEROZYGOUS], weights[_CONSTANT] = 1, 0, -panel.mean[block]
+    weights[_MISSING] = -weights[_CONSTANT] * (panel.counts[block, MISSING] > 0)
+    return weights
+
+
 def squared_products(
-    panel: "PackedPanel", vectors: Floats, sum_weights: Floats | float, peak_weights: Floats | float
+    panel: "PackedPanel",
+    vectors: Floats,
+    sum_weights: Floats | float,
+    peak_weights: Floats | float,
+    deviations: bool,
 ) -> tuple[Floats, Floats]:
     groups, tiles = -(-len(vectors) // LANES), -(-panel.store.packed.shape[1] // _TILE)
     rounded = np.zeros((groups, tiles * 4 * _TILE, LANES), np.int16)
@@ -154,8 +169,8 @@ def squared_products(
     sums, peaks = np.zeros(panel.m, np.float32), np.zeros(panel.m, np.float32)
 
     def accumulate(block: slice) -> None:
-        per_snp = panel.rows[block], panel.mean[block], panel.counts[block, MISSING] > 0
-        _accumulate(panel.store.packed, *per_snp, *shared, _thread_scratch(), sums[block], peaks[block])
+        rows, weights = panel.rows[block], _weights(panel, block, deviations)
+        _accumulate(panel.store.packed, rows, weights, *shared, _thread_scratch(), sums[block], peaks[block])
 
     pairs_of_blocks = -(-panel.m // (2 * BLOCK))
     parallel.each(accumulate, parallel.blocks(panel.m, -(-panel.m // (2 * pairs_of_blocks))))

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Bytes, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, frozen
+from gwastool.core.genotypes import pruning
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
+from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally
 from gwastool.core.genotypes.packed import bits, information, ld, products, quality
 
 
 class PackedStore(Store):
-    ploidy = 2
+    ploidy = bits = 2
 
-    def __init__(self, packed: Bytes, sample_count: int) -> None:
-        self.packed, self.sample_count = bits.frozen(packed), sample_count
+    def __init__(self, packed: Ints, sample_count: int) -> None:
+        self.packed, self.sample_count = frozen(packed), sample_count
 
     def panel(self, rows: Ints, samples: Ints) -> "PackedPanel":
         counts = bits.count_genotypes(self.packed, rows, samples)
@@ -30,8 +32,8 @@ class PackedStore(Store):
     def first_twins(self, rows: Ints, samples: Ints, most: float, least_called: int) -> tuple[Ints, Floats]:
         return quality.first_twins(self.packed, rows, samples, most, least_called)
 
-    def bed_rows(self, rows: Ints, samples: Ints) -> Bytes:
-        return quality.subset(self.packed, rows, samples)
+    def coded(self, rows: Ints, samples: Ints) -> Coded:
+        return Coded(quality.subset(self.packed, rows, samples), 2, len(samples))
 
 
 @dataclass(frozen=True)
@@ -66,16 +68,23 @@ class PackedPanel(Panel):
             self.n - counts[:, MISSING], counts[:, HET], 2 * counts[:, HOM_A1] + counts[:, HET], ploidy=2
         )
 
-    def hardy_weinberg(self) -> Floats:
-        return quality.hardy_weinberg(self.counts)
+    def classes(self) -> Ints:
+        return self.counts.take([HOM_A2, HET, HOM_A1], axis=1)
 
     def squared_products(
         self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
     ) -> tuple[Floats, Floats]:
-        return products.squared_products(self, vectors, sum_weights, peak_weights)
+        return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=False)
+
+    def squared_deviations(
+        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
+        return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=True)
 
     def mutual_information(self, bins: Ints) -> Floats:
         return information.mutual_information(self, bins)
 
-    def prune(self, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
-        return ld.prune(self, chromosomes, positions, pruning)
+    def prune(self, chromosomes: Ints, positions: Ints, settings: Pruning) -> Bools:
+        mask = bits.sample_mask(self.samples, self.store.packed.shape[1])
+        rows = pruning.Rows(ld.prune, self.store.packed, mask, (3, -(-len(mask) // 2)), np.int64)
+        return pruning.prune(self, rows, chromosomes, positions, settings)

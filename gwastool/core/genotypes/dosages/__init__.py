@@ -1,0 +1,1 @@
+"""Dosages and polyploid calls, in a byte or two each."""

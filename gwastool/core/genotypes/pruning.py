@@ -1,0 +1,87 @@
+"""Pruning of SNPs in linkage disequilibrium, as by PLINK's --indep-pairwise (Chang et al. 2015)."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.compiling.jit import kernel
+from gwastool.core.genotypes.interface import Panel, Pruning
+
+_SLACK = 2.0**-44
+
+
+def pruning_kernel(load: Callable[..., None], r_squared: Callable[..., float]) -> Callable[..., None]:
+    """From a store's `load(matrix, row, samples, ring, slot)` and `r_squared(ring, slot, slot)`."""
+
+    @kernel
+    def _prune(
+        matrix: Ints,
+        rows: Ints,
+        samples: Ints,
+        maf: Floats,
+        ends: Ints,
+        step: int,
+        r2: float,
+        ring: Ints,
+        partners: Ints,
+        kept: Bools,
+    ) -> None:
+        """One chromosome of m SNPs. The window that starts at SNP i stops before `ends[i]`.
+
+        `rows`, `maf`, `ends`, `partners` and `kept` are (m,). `partners[i]` is the next SNP to compare with
+        i. Each SNP in turn settles one conflict, until none is left: in this order the result is PLINK's.
+        """
+        last, loaded = len(ring) - 1, 0
+        for start in range(0, len(rows), step):
+            end = ends[start]
+            unsettled = end > loaded
+            for snp in range(max(loaded, start), end):
+                load(matrix, rows[snp], samples, ring, snp & last)
+            loaded = end
+            while unsettled:
+                unsettled = False
+                for first in range(start, end):
+                    while kept[first] and partners[first] < end:
+                        second = partners[first]
+                        partners[first] += 1
+                        if kept[second] and r_squared(ring, first & last, second & last) > r2:
+                            kept[first if maf[first] < maf[second] - _SLACK else second] = False
+                            unsettled = True
+                            break
+
+    return _prune
+
+
+class Rows(NamedTuple):
+    """A store's `pruning_kernel`, its arguments, and the shape and type of a loaded SNP."""
+
+    kernel: Callable[..., None]
+    matrix: Ints
+    samples: Ints
+    shape: tuple[int, int]
+    dtype: Any
+
+
+def prune(panel: Panel, rows: Rows, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
+    order = np.lexsort((positions, chromosomes))
+    kept, frequencies = panel.varies, panel.minor_frequency
+
+    def prune_chromosome(snps: Ints) -> None:
+        starts, places = np.arange(len(snps)), positions[snps]
+        if pruning.kb:
+            ends = np.searchsorted(places, places + round(1000 * pruning.window), side="right")
+            ends = np.where(places == 0, starts + 1, ends)  # a SNP without a position is near no other
+        else:
+            ends = np.minimum(starts + int(min(pruning.window, len(snps))), len(snps))
+        ring = np.empty((1 << int((ends - starts).max(initial=1)).bit_length(), *rows.shape), rows.dtype)
+        source, here = (rows.matrix, panel.rows[snps], rows.samples), kept[snps]
+        rows.kernel(
+            *source, frequencies[snps], ends, pruning.step, pruning.r2 * (1 + _SLACK), ring, starts + 1, here
+        )
+        kept[snps] = here
+
+    parallel.each(prune_chromosome, np.split(order, np.flatnonzero(np.diff(chromosomes[order])) + 1))
+    return kept

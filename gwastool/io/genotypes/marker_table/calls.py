@@ -1,0 +1,126 @@
+"""Turns a table's cells into genotypes, whether they are numbers or letters."""
+
+import logging
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from gwastool.core.arrays import Ints
+from gwastool.core.genotypes.dosage_code import NO_CALL, Coded, encode
+from gwastool.core.parsing.cells import NUMBERS, number_of
+from gwastool.io.genotypes import letters
+from gwastool.io.genotypes.letters import Call
+from gwastool.io.genotypes.marker_table.coding import find_coding
+from gwastool.io.genotypes.marker_table.grid import Grid
+from gwastool.io.genotypes.spool import Part, in_parallel
+from gwastool.settings.inputs import GenotypeSource
+from gwastool.wording import count_of, some_of
+
+log = logging.getLogger("gwastool")
+
+Blocks = Callable[[Ints], Iterator[Ints]]  # the (SNPs, samples) cells, given a meaning for each key
+_MISSING_NUMBERS = ("-9", "-99", "-999", "-9999", "99", "999", "-9.0", "-999.0")
+
+
+def _numbered(blocks: Iterator[Ints]) -> Iterator[tuple[int, Ints]]:
+    start = 0
+    for block in blocks:
+        yield start, block
+        start += len(block)
+
+
+def _of_numbers(
+    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, copies: bool
+) -> Iterator[Part]:
+    for word, at in grid.words.items():
+        if letters.call_of(word) != () and word not in ("-", "--", *_MISSING_NUMBERS):
+            raise grid.error(
+                NUMBERS + at, f"{word[:20]!r} is not a genotype. Correct it, or write NA if it is missing."
+            )
+    keys = np.flatnonzero(grid.uses[:NUMBERS])
+    values, path = number_of(keys), grid.file.path
+    coding = find_coding(path, values, grid.uses[keys], source, copies)
+    outside = ~coding.fits(values)
+    for at in np.flatnonzero(outside & (values % 1 != 0))[:1]:
+        raise grid.error(
+            keys[at], f"{values[at]:g} is not between {coding.low:g} and {coding.high:g}. Correct it."
+        )
+    log.info("%s: %g stands for no copy of A1, and %g for %d", path, coding.low, coding.high, coding.ploidy)
+    if outside.any():
+        codes, cells = some_of(f"{value:g}" for value in values[outside]), int(grid.uses[keys[outside]].sum())
+        log.warning("%s: took %s for a missing call, in %s", path, codes, count_of(cells, "cell"))
+    meanings = np.full(len(grid.uses), NO_CALL, np.uint16)
+    meanings[keys] = encode(coding.shares(values), 1)
+    usual = (
+        pl.col(name).replace("", None).fill_null(code) if name in sites else pl.lit(code).alias(name)
+        for name, code in (("A1", "1"), ("A2", "2"))
+    )
+    named = sites.with_columns(usual)
+    return in_parallel(
+        lambda item: Part(Coded.of(item[1]), named.slice(item[0], len(item[1])), coding.ploidy),
+        _numbered(blocks(meanings)),
+    )
+
+
+def parts_of_calls(
+    blocks: Iterator[Ints], calls: list[Call], sites: pl.DataFrame, ploidy: int
+) -> Iterator[Part]:
+    """From blocks of places among `calls`. The `sites` may list A1 and A2."""
+    if {allele for call in calls for allele in call} - {letters.GAP} == {"A", "B"}:
+        sites = sites.with_columns(A1=pl.lit("B"), A2=pl.lit("A"))
+
+    def part(item: tuple[int, Ints]) -> Part:
+        own = sites.slice(item[0], len(item[1]))
+        pairs = (
+            own.select(pl.col("A1", "A2").str.to_uppercase()).rows()
+            if {"A1", "A2"} <= set(own.columns)
+            else []
+        )
+        listed = {at: pair for at, pair in enumerate(pairs) if all(pair) and pair[0] != pair[1]}
+        found = letters.split_alleles(np.ascontiguousarray(item[1]), calls, listed)
+        return Part(
+            Coded.of(found.codes),
+            own[found.sources].with_columns(A1=pl.Series(found.a1), A2=pl.Series(found.a2)),
+            ploidy,
+        )
+
+    return in_parallel(part, _numbered(blocks))
+
+
+def _of_letters(grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource) -> Iterator[Part]:
+    words = list(grid.words)
+    read = [() if word in _MISSING_NUMBERS else letters.call_of(word) for word in words]
+    calls = [call or () for call in read]
+    ploidy, odd = letters.usual_ploidy(calls, grid.uses[NUMBERS : NUMBERS + len(words)], source.ploidy)
+    remedy = (
+        f"is not a call of {ploidy} alleles, as the others are. Correct it, or write NA if it is missing."
+    )
+    for at in [*(at for at, call in enumerate(read) if call is None), *odd][:1]:
+        mixed = " If the samples differ in ploidy, give the highest with --ploidy." * (at in odd)
+        raise grid.error(NUMBERS + at, f"{words[at][:20]!r} {remedy}{mixed}")
+    for key in np.flatnonzero(grid.uses[:NUMBERS]).tolist():
+        if number := number_of(np.array(key)):  # 0 is PLINK's missing call
+            raise grid.error(key, f"{number:g} {remedy}")
+    distinct = list(dict.fromkeys([(), *(tuple(sorted(call)) for call in calls)]))
+    meanings = np.zeros(len(grid.uses), np.uint16)
+    meanings[NUMBERS : NUMBERS + len(words)] = [distinct.index(tuple(sorted(call))) for call in calls]
+    if source.geno_coding:
+        log.warning("--geno-coding has no effect on %s, which holds letters.", grid.file.path)
+    return parts_of_calls(blocks(meanings), distinct, sites, ploidy)
+
+
+def parts_of(
+    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, copies: bool
+) -> Iterator[Part]:
+    """With `copies`, the table's format says that its numbers count an allele."""
+    spelled = sum(
+        int(grid.uses[NUMBERS + at])
+        for word, at in grid.words.items()
+        if set(letters.call_of(word) or ()) - {letters.GAP}
+    )
+    if spelled >= grid.uses[:NUMBERS].sum() - grid.uses[:NUMBERS][
+        number_of(np.arange(NUMBERS)) == 0
+    ].sum() and (spelled or not grid.uses[:NUMBERS].any()):
+        return _of_letters(grid, blocks, sites, source)
+    return _of_numbers(grid, blocks, sites, source, copies)

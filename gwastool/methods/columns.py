@@ -1,0 +1,61 @@
+"""The columns by which a locus's SNPs enter a model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.genotypes.dominance import heterozygosity
+from gwastool.core.imputation import fill_gaps
+from gwastool.core.mixed.fit import Fit, embedded_rows
+from gwastool.core.mixed.pairs import Pairs
+from gwastool.methods.design import Design
+
+
+class Columns(NamedTuple):
+    """Rows over the samples, or embedded. A SNP that cannot show dominance has zeros for it."""
+
+    genotypes: Floats
+    heterozygosity: Floats | None
+
+    def take(self, snps: Ints | slice) -> "Columns":
+        return Columns(
+            self.genotypes[snps], None if self.heterozygosity is None else self.heterozygosity[snps]
+        )
+
+    def embedded(self, fit: Fit) -> "Columns":
+        embedded = embedded_rows(self.genotypes, fit.covariance)
+        return Columns(
+            embedded,
+            None if self.heterozygosity is None else embedded_rows(self.heterozygosity, fit.covariance),
+        )
+
+    def shares(self, fit: Fit) -> Floats:
+        """Of embedded columns: how much of the fit's residual each SNP would explain."""
+        if self.heterozygosity is None:
+            return fit.shares(self.genotypes)
+        return Pairs.of(fit, self.genotypes, self.heterozygosity).solve()[-1]
+
+
+def heterozygosity_of(design: Design, snps: Ints | slice) -> Floats:
+    panel = design.panel
+    return heterozygosity(panel.copies(snps), panel.store.ploidy) * design.shows_dominance[snps, None]
+
+
+def columns_of(design: Design, snps: Ints, dominance: bool) -> Columns:
+    """With missing calls at the mean."""
+    return Columns(design.panel.centred(snps), heterozygosity_of(design, snps) if dominance else None)
+
+
+def filled_columns(design: Design, snps: Ints, dominance: bool) -> Columns:
+    """Of linked SNPs, each with its missing calls filled from the others.
+
+    At the mean they would cost a cause its rank among neighbours that lack fewer.
+    """
+    columns = columns_of(design, snps, dominance)
+    if design.called_shares[snps].min(initial=1) < 1:
+        missing = np.isnan(design.panel.copies(snps))
+        for rows in columns:
+            if rows is not None:
+                fill_gaps(rows, missing)
+    return columns
