@@ -5,15 +5,21 @@ import numpy as np
 from gwastool.core.arrays import Bools, Floats
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.pairs import Pairs
-from gwastool.core.sampler.model import expected_qtns
+from gwastool.core.sampler.model import expected_qtns, mode_shares
 from gwastool.core.significance import share_at
 from gwastool.methods.columns import Columns
 from gwastool.methods.design import Design
+from gwastool.methods.locus_tests import Leads
 from gwastool.methods.trait import Trait
 
 _USUAL_ALPHA = 0.05
 _SHARE_OF_ALPHA = 0.85  # the rest is for the few traits that pass by their odds alone
-_SHARES_BY_MODE = _SHARE_OF_ALPHA, 0.2, 0.2, 0.15  # with dominance. The modes' tests overlap, so these may exceed 1
+_SHARES_BY_MODE = (
+    _SHARE_OF_ALPHA,
+    0.2,
+    0.2,
+    0.15,
+)  # with dominance. The modes' tests overlap, so these may exceed 1
 # The variance of effects that the sampler settles on for a trait without QTNs, in squared standard errors.
 _NULL_EFFECT_VARIANCE = 7.5
 
@@ -38,15 +44,17 @@ def _passes_alone(design: Design, null: Fit, lead: Columns, alpha: float) -> boo
     return bool((shares > share_at(allowed * design.gaussian_threshold(alpha), null.freedom)).any())
 
 
-def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, best: Columns, alpha: float) -> Bools:
+def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, leads: Leads, alpha: float) -> Bools:
     """Loci need only be likelier than not, at the usual alpha, once the trait is shown to have a QTN.
 
-    The likeliest locus shows that by its odds, or by the P that its embedded columns, `best`, have alone.
-    Ties make that P unsafe.
+    The likeliest locus shows that by its odds, or by the P that its lead has when tested alone. Ties
+    make that P unsafe.
     """
     odds = np.sqrt(_USUAL_ALPHA / alpha)
     first, design = first_odds(trait.design, alpha), trait.design
-    significant = not trait.tied and _passes_alone(design, null, best, alpha)
+    if design.dominance and not leads.nonadditive[0]:
+        first *= mode_shares()[:, 0].mean()  # a lone additive SNP has only this much of its usual prior
+    significant = not trait.tied and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
     shown = significant or descending[0] > first / (1 + first)
     called: Bools = (descending > odds / (1 + odds)) & shown
     return called

@@ -111,7 +111,7 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     speakers = np.unique(of_row, return_index=True)[1]
     called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(trait, signals, null, leads.columns.take(slice(1)), calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, null, leads, calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
     tests, kept = locus_tests(
