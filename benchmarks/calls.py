@@ -12,29 +12,28 @@ from benchmarks.common import markdown, read_table
 METHODS = "mblasso", "tslrf"
 # Traits for the peers that are too slow for all: GEMMA takes 15 s for one on atwell.
 GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
-SUSIE_TRAITS = {"scenario1": 100}
-# Runs on fewer than all the traits. The two methods share the sampler, so `tslrf` repeats only some of them.
-_ALL_BY_TSLRF = {"polygenic", "skewed", "binary", "shuffled", "polygenic+covariate"}
-_ALL_BY_TSLRF |= {"rice-polygenic", "rice-binary", "rice-skewed"}
+SUSIE_TRAITS = {"scenario1": 100, "rice-eight": 20}
+# Runs on fewer than all the traits. 0 leaves one out.
 _FEWER = {
-    "mblasso": {"soynam-families": 100, "inbred-polygenic": 100, "outbred-many": 60, "mouse-eight": 100}
-    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian", "f2-dense", "inbred-dense"], 200),
-    "tslrf": {"soynam-families": 0, "inbred-polygenic": 0, "outbred-many": 20, "mouse-eight": 20},
-    "lmm": {"soynam-families": 50, "inbred-polygenic": 100},
-    "lmm --loco": {"f2-dense": 100, "inbred-dense": 100},
+    "mblasso": {"soynam-families": 100, "inbred-polygenic": 100}
+    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 200),
+    "tslrf": {"soynam-families": 0, "inbred-polygenic": 0}
+    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 100),
+    "lmm": {"soynam-families": 0, "inbred-polygenic": 100},
 }
 _BANDS = [0.1, 0.25, 0.5, 0.75, 0.9]
 
 
 def trait_count(lab, traits, method):
-    """None for all, and 0 to leave the run out."""
-    if lab.all_traits:
-        return None
-    return _FEWER[method].get(traits, 100 if method == "tslrf" and traits not in _ALL_BY_TSLRF else None)
+    return None if lab.all_traits else _FEWER.get(method, {}).get(traits)
 
 
 def analysed(lab, traits, method, options=""):
-    return lab.analyse(traits, f"{method} {options}", trait_count(lab, traits, method))
+    """The forest takes most of TSLRF's time, and bears on the calls only through its top 20."""
+    small_forest = method == "tslrf" and not lab.all_traits and lab.panel(traits).name != "atwell"
+    return lab.analyse(
+        traits, f"{method} {options}" + " --trees 20" * small_forest, trait_count(lab, traits, method)
+    )
 
 
 def known_genes(lab):
@@ -89,28 +88,31 @@ def peers(lab):
     return markdown(["panel", "method", "traits", "locus power %", "FDR %"], rows)
 
 
+NULLS = [
+    ("polygenic", "polygenes, 50%", "", True),
+    ("skewed", "log-normal noise, polygenes 20%", "", False),
+    ("binary", "0/1, a quarter affected, polygenes 30%", "", False),
+    ("shuffled", "the 107 real traits, shuffled five times", "", False),
+    ("polygenic+covariate", "polygenes and a strong skewed covariate", "", False),
+    ("rice-polygenic", "polygenes, 50%", "", True),
+    ("rice-binary", "0/1, a fifth affected, polygenes 50%", "", False),
+    ("rice-skewed", "exp(2z) of the polygenic traits", "--pcs 3", False),
+    ("rice-zeros", "the same as 0-4 scores, 84% zeros", "--pcs 3", False),
+    ("rice-censored", "the same, with the highest 31% cut off", "", False),
+    ("rice-groups", "the same, with a mean for each of five subpopulations", "", True),
+    ("soynam-families", "noise, and a mean for each family", "", True),
+    ("soynam-quarter", "the same, in every fourth line", "", True),
+    ("inbred-polygenic", "polygenes, 10%", "", True),
+    ("sim10k-polygenic", "polygenes, 50%", "", False),
+    ("sim10k-polygenic", "the same", "--alpha 0.01", False),
+    ("sim10k-polygenic", "the same", "--alpha 0.2", False),
+    ("sim10k-polygenic", "the same", "--chr 1", False),
+]
+
+
 def nulls(lab):
-    kinds = [
-        ("polygenic", "polygenes, 50%", "", True),
-        ("skewed", "log-normal noise, polygenes 20%", "", False),
-        ("binary", "0/1, a quarter affected, polygenes 30%", "", False),
-        ("shuffled", "the 107 real traits, shuffled five times", "", False),
-        ("polygenic+covariate", "polygenes and a strong skewed covariate", "", False),
-        ("rice-polygenic", "polygenes, 50%", "", True),
-        ("rice-binary", "0/1, a fifth affected, polygenes 50%", "", False),
-        ("rice-skewed", "exp(2z) of the polygenic traits", "--pcs 3", False),
-        ("rice-zeros", "the same as 0-4 scores, 84% zeros", "--pcs 3", False),
-        ("rice-censored", "the same, with the highest 31% cut off", "", False),
-        ("rice-groups", "the same, with a mean for each of five subpopulations", "", True),
-        ("soynam-families", "noise, and a mean for each family", "", True),
-        ("inbred-polygenic", "polygenes, 10%", "", True),
-        ("sim10k-polygenic", "polygenes, 50%", "", False),
-        ("sim10k-polygenic", "the same", "--alpha 0.01", False),
-        ("sim10k-polygenic", "the same", "--alpha 0.2", False),
-        ("sim10k-polygenic", "the same", "--chr 1", False),
-    ]
     rows = []
-    for traits, description, options, scanned in kinds:
+    for traits, description, options, scanned in NULLS:
         found = {
             method: read_table(f"{analysed(lab, traits, method, options)}.traits.tsv")
             for method in (*METHODS, *["lmm"] * scanned)
@@ -176,7 +178,9 @@ def probabilities(lab):
     rows = []
     for traits in ("sim10k-varied", "rice-varied"):
         for method in METHODS:
-            loci = read_table(f"{lab.analyse(traits, method)}.loci.tsv").filter(pl.col("PROBABILITY") >= 0.05)
+            loci = read_table(f"{analysed(lab, traits, method)}.loci.tsv").filter(
+                pl.col("PROBABILITY") >= 0.05
+            )
             real = np.isin(np.arange(len(loci)), true_pairs(lab, traits, loci)["index"])
             stated = loci["PROBABILITY"].to_numpy()
             bands = [np.digitize(stated, _BANDS) == band for band in range(len(_BANDS) + 1)]

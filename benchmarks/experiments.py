@@ -227,6 +227,8 @@ class Experiments:
             write_table(read_table(self.traits("rice-polygenic")).with_columns(_RESHAPED[name](scores)), path)
         elif name in ("rice-groups", "soynam-families"):
             write_table(self._with_group_means(name), path)
+        elif name == "soynam-quarter":
+            write_table(read_table(self.traits("soynam-families"))[::4], path)
         elif name.endswith("-varied"):
             write_table(self._varied(name), path)
         elif name == "mendelian":

@@ -11,7 +11,7 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=[table.__name__ for table in TABLES])
     parser.add_argument(
-        "--all-traits", action="store_true", help="500 traits or more in every check of calls"
+        "--all-traits", action="store_true", help="500 traits and whole forests in every check of calls"
     )
     arguments = parser.parse_args()
     lab = Experiments(arguments.data, arguments.work, arguments.peers, arguments.all_traits)

@@ -217,7 +217,7 @@ def test_gaps_are_filled_by_least_squares_on_the_linked_snps():
     )
     predictors = np.array([np.ones(300), rows[3], rows[8]]).T
     expected = predictors[:90] @ np.linalg.lstsq(predictors[90:], centred[0, 90:])[0]
-    fill_gaps(filled := centred.copy(), missing)
+    fill_gaps(filled := centred.copy(), missing, together=12, rounds=2)
     assert_allclose(filled[0, :90], expected.clip(centred[0].min(), centred[0].max()), atol=1e-9)
     assert_allclose(filled[1:], centred[1:], atol=1e-9)
 

@@ -5,6 +5,7 @@ import numpy as np
 from gwastool.core.arrays import Bools, Floats
 from gwastool.core.compiling.jit import kernel
 
+FULLY_CALLED = 0.9  # with this share of its calls, little of a SNP is lost at the mean
 _MOST_PREDICTORS, _LEAST_CHI_SQUARE = 5, 12.0
 
 
@@ -84,7 +85,7 @@ def _fill(by_sample: Floats, missing: Bools, gram: Floats, out: Floats) -> None:
             out[target, gaps[gap]] = min(max(predicted[gap], low), high)
 
 
-def fill_gaps(rows: Floats, missing: Bools, together: int = 128, rounds: int = 2) -> None:
+def fill_gaps(rows: Floats, missing: Bools, together: int, rounds: int) -> None:
     """In place, in (k, n) centred `rows` with zeros where `missing`.
 
     Only rows that are taken `together` help each other. A later round has the predictors' own gaps filled.

@@ -4,7 +4,6 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
-from gwastool.core.mixed.shortlist import whitened_squares
 from gwastool.core.significance import inflation, p_value
 from gwastool.methods.confounding import describe
 from gwastool.methods.effects import least_squares_fit
@@ -20,13 +19,12 @@ from gwastool.settings.methods import Association, Mblasso, Tslrf
 
 def _inflation(trait: Trait, scanned: GenomeScan | None) -> float:
     """From the scan if it covers the genome, else from evenly spaced SNPs."""
-    null = scanned.null if scanned else trait.tested_null
     if scanned and trait.design.genome is trait.design.relatedness.genome:
         logs = scanned.tests.minus_log10_p[~np.isnan(scanned.shares)]
         return inflation(10 ** -float(np.median(logs))) if len(logs) else np.nan
-    panel = trait.design.inflation_panel
-    products = panel.squared_products(null.probes(null.residual[None]))[0]
-    shares = products / (whitened_squares(panel, null) * null.squares)
+    null, design = trait.tested_null, trait.design
+    products = design.inflation_panel.squared_products(null.probes(null.residual[None]))[0]
+    shares = products / (design.inflation_lengths(null) * null.squares)
     return inflation(p_value(float(np.median(shares)), null.freedom))
 
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.genotypes.dominance import heterozygosity
-from gwastool.core.imputation import fill_gaps
+from gwastool.core.imputation import FULLY_CALLED, fill_gaps
 from gwastool.core.mixed.fit import Fit, embedded_rows
 from gwastool.core.mixed.pairs import Pairs
 from gwastool.methods.design import Design
+
+_FILLED_TOGETHER = 96
 
 
 class Columns(NamedTuple):
@@ -53,9 +55,9 @@ def filled_columns(design: Design, snps: Ints, dominance: bool) -> Columns:
     At the mean they would cost a cause its rank among neighbours that lack fewer.
     """
     columns = columns_of(design, snps, dominance)
-    if design.called_shares[snps].min(initial=1) < 1:
+    if (least := design.called_shares[snps].min(initial=1)) < 1:
         missing = np.isnan(design.panel.copies(snps))
         for rows in columns:
             if rows is not None:
-                fill_gaps(rows, missing)
+                fill_gaps(rows, missing, _FILLED_TOGETHER, rounds=1 + (least < FULLY_CALLED))
     return columns

@@ -8,6 +8,7 @@ import numpy as np
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.imputation import FULLY_CALLED
 from gwastool.core.mixed.fit import Fit, embedded_rows
 from gwastool.methods.columns import Columns, filled_columns
 from gwastool.methods.design import Design
@@ -15,10 +16,9 @@ from gwastool.methods.findings import CredibleSet
 from gwastool.methods.genome import Window
 
 COVERAGE = 0.95
-_LEAST_EXACT, _EXACT_PRODUCTS = 96, 50_000_000
+_LEAST_EXACT, _EXACT_PRODUCTS = 96, 12_000_000
 _REFINEMENTS = 5
 _LEADS_TOGETHER, _HELPERS = 32, 48
-_FULLY_CALLED = 0.95
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def _shares_of_many(design: Design, fit: Fit, snps: Ints, nonadditive: bool) -> 
         if exact[best].all():
             break
         # Gaps are filled from the SNPs that are tested together.
-        chosen = best if design.called_shares[snps[best]].min() < _FULLY_CALLED else best[~exact[best]]
+        chosen = best if design.called_shares[snps[best]].min() < FULLY_CALLED else best[~exact[best]]
     return shares.clip(max=1 - 1e-15)
 
 

@@ -10,7 +10,7 @@ from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.dominance import shows_dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
-from gwastool.core.mixed.shortlist import rough_scan
+from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
 from gwastool.core.mixed.thresholds import gaussian_threshold
 from gwastool.core.parallel import Memo, once
 from gwastool.errors import TraitError
@@ -24,6 +24,7 @@ from gwastool.settings.methods import GeneAction
 FOLDS = 10
 _LEAST_FREEDOM = 10
 _INFLATION_SNPS = 20_000
+_LOG_RATIO_STEP, _LEAST_LOG_RATIO = 0.25, -9
 
 
 class Design:
@@ -44,6 +45,7 @@ class Design:
         )
         self._gene_action = gene_action
         self._thresholds: Memo[float, float] = Memo()
+        self._lengths: Memo[int, Floats] = Memo()
         self.notes: list[str] = []  # for the log
         self._covariates, self._covariate_names = covariates, covariate_names
 
@@ -123,6 +125,13 @@ class Design:
         count = np.clip(_INFLATION_SNPS * (1000 / self.panel.n) ** 2, _INFLATION_SNPS // 4, _INFLATION_SNPS)
         whole = self.relatedness.genome.panel
         return whole.take(evenly_spaced(whole.m, int(count)))
+
+    def inflation_lengths(self, null: Fit) -> Floats:
+        """`whitened_squares` of the inflation panel. Traits share those of the nearest ratio on a grid."""
+        step = round(max(np.log(null.ratio), _LEAST_LOG_RATIO) / _LOG_RATIO_STEP)
+        near = Fit.at(null.covariance, null.fixed, null.trait, np.exp(step * _LOG_RATIO_STEP))
+        lengths = self._lengths.get(step, lambda: whitened_squares(self.inflation_panel, near))
+        return lengths * null.whiten.mean_weight(0) / near.whiten.mean_weight(0)
 
     @once
     def folds(self) -> Ints:

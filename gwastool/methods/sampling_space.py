@@ -19,7 +19,7 @@ _SCANNED_HERITABILITIES = 0.12, 0.5, 0.88
 _TERMS_A_TEST = 5
 _ALPHA = 0.05
 _LEAST_CARRIERS = 5
-_FULLY_CALLED, _FILLED_TOGETHER = 0.9, 32
+_GAPPY, _FILLED_TOGETHER = 0.75, 32  # the share of calls below which a term is filled
 
 
 def _terms(design: "Design") -> Ints:
@@ -68,7 +68,7 @@ class SamplingSpace:
         return (parts[:, None] * self._shares[:, snps]).reshape(len(parts) * len(self._shares), len(terms))
 
     def is_gappy(self, terms: Ints) -> Bools:
-        return self._design.called_shares[terms % len(self.terms)] < _FULLY_CALLED
+        return self._design.called_shares[terms % len(self.terms)] < _GAPPY
 
     def _filled(self, snps: Ints, pool: Ints) -> Floats:
         """At the mean, a cause's gaps would leave a second QTN for a neighbour to explain."""
