@@ -171,6 +171,14 @@ def test_codes_for_a_missing_call(tmp_path, missing, messages):
 @pytest.mark.parametrize(
     ("spell", "doubt", "settled", "expected"),
     [
+        (lambda row: numbers(row, missing="4"), "from 0 to 4", {"geno_coding": (0, 2)}, PANEL.copies),
+        (lambda row: numbers(row - 1, missing="2"), "from -1 to 2", {"geno_coding": (-1, 1)}, PANEL.copies),
+        (
+            lambda row: numbers(row // 2, missing="-1"),
+            "if it is a missing",
+            {"geno_coding": (0, 1)},
+            PANEL.copies // 2 * 2,
+        ),
         (
             lambda row: numbers(row > 0),
             "--geno-coding 0,1 if",
@@ -185,7 +193,7 @@ def test_codes_for_a_missing_call(tmp_path, missing, messages):
         ),
         (
             lambda row: numbers(row, missing="3"),
-            "--geno-coding 0,2 if 3",
+            "--geno-coding LOW,HIGH",
             {"geno_coding": (0, 2)},
             PANEL.copies,
         ),
@@ -197,7 +205,7 @@ def test_codes_for_a_missing_call(tmp_path, missing, messages):
         ),
         (
             lambda row: numbers(row, shift=1),
-            "from 1 to 3.*--geno-coding",
+            "from 1 to 3",
             {"geno_coding": (1, 3)},
             PANEL.copies,
         ),
@@ -217,6 +225,70 @@ def test_dosages_with_decimal_commas_and_overshoots(tmp_path, messages):
     rows = iter(values)
     genotypes = table_of(tmp_path, lambda _: [cell.replace(".", ",") for cell in numbers(next(rows))])
     assert_allclose(unpacked(genotypes), values.clip(-1, 1) + 1, atol=2e-5)
+
+
+def with_column(rows, at, name, cells):
+    return [[*row[:at], cell, *row[at:]] for row, cell in zip(rows, [name, *cells], strict=False)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: with_column(rows, 3, "Quality", np.linspace(0.11, 0.99, 40).round(3)),
+        lambda rows: with_column(rows, 99, "Note", ["checked"] * 40),
+        lambda rows: with_column(rows, 99, "MAF", [0.25] * 40),
+        lambda rows: [row[3:] + row[:3] for row in rows],
+        lambda rows: [rows[0], ["", "", "(bp)", *[""] * 23], *rows[1:]],
+        lambda rows: [*rows, ["Total", 80, 820_000, *[3] * 23]],
+        lambda rows: [
+            ["SNP", "Chr_v2", "Position (kb)", *rows[0][3:]],
+            *([*row[:2], row[2] / 1000, *row[3:]] for row in rows[1:]),
+        ],
+    ],
+)
+def test_columns_and_rows_that_are_no_genotypes(tmp_path, change, messages):
+    rows = change(by_snp(PANEL, PLACE, place, lambda row, *_: numbers(row)))
+    genotypes = read(geno_table=saved(tmp_path, "table.csv", rows, ","))
+    assert genotypes.variants["CHR", "SNP", "BP"].rows() == [site[:3] for site in PANEL.sites]
+    assert_array_equal(unpacked(genotypes), PANEL.copies)
+
+
+@pytest.mark.parametrize("name", ["Reference", "Hybrid", "CM"])
+def test_a_first_sample_named_like_a_label(tmp_path, name, messages):
+    panel = Panel(PANEL.copies, PANEL.sites, [name, *PANEL.ids[1:]])
+    assert read(**formats.rrblup(panel, tmp_path)).samples["IID"].to_list() == panel.ids
+
+
+@pytest.mark.parametrize("spellings", [("AA", "Aa", "aa", "NA"), ("B", "H", "D", "U"), ("G", "H", "T", "-")])
+def test_letters_whose_meaning_depends_on_the_others(tmp_path, spellings, messages):
+    found = unpacked(
+        table_of(tmp_path, lambda row: [spellings[int(np.nan_to_num(value, nan=3))] for value in row])
+    )
+    assert_array_equal(np.abs(found - 1), np.abs(PANEL.copies - 1))
+    assert_allclose(np.nanvar(found, axis=1), np.nanvar(PANEL.copies, axis=1))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            ["Chr", "Pos", "Gene", "AlleleID"],
+            *([site[0], site[2], "none", site[1]] for site in PANEL.sites[::-1]),
+        ],
+        [[number, *place(*site)] for number, site in enumerate(PANEL.sites, 1)],
+        [[site[0], site[2]] for site in PANEL.sites],
+        [[site[0], site[2], site[1]] for site in PANEL.sites[::-1]],
+    ],
+)
+def test_maps_in_other_layouts(tmp_path, rows, messages):
+    options = formats.gapit(PANEL, tmp_path) | {"map": saved(tmp_path, "other.txt", rows)}
+    assert read(**options).variants["CHR", "SNP", "BP"].rows() == [site[:3] for site in PANEL.sites]
+
+
+def test_a_column_for_each_allele_is_refused(tmp_path):
+    rows = [["id", "m7_1", "m7_2", "m8_1", "m8_2"], ["x", *"AGCC"], ["y", *"AACT"]]
+    with pytest.raises(InputError, match="a column for each allele"):
+        read(geno_table=saved(tmp_path, "table.txt", rows))
 
 
 def test_a_doubtful_orientation_names_the_option(tmp_path, messages):

@@ -120,7 +120,8 @@ class SampleIndex:
         if self.names[0] == f"{UNNAMED}1":
             return InputError(
                 f"{path} has sample IDs, and the genotypes have none. Name their samples with --geno-ids, or "
-                f"add --id-column {path}=none if its rows are in the same order."
+                "head their column of numbers IID. Or "
+                f"add --id-column {path}=none if you know that its rows are in the same order."
             )
         return InputError(
             f"{path} has no sample ID in common with the genotypes. Make the IDs agree.\n"

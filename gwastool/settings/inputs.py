@@ -44,7 +44,7 @@ class GenotypeSource(Settings):
     geno_ids: str | None = file()
     geno_rows: Literal["samples", "snps"] | None = None
     geno_coding: tuple[float, ...] = ()  # the numbers for no copy of A1 and for all
-    map_unit: Literal["bp", "cm"] | None = None
+    map_unit: Literal["bp", "kb", "mb", "cm"] | None = None
     dosage: bool = False
     ploidy: int | None = within(2, MOST_PLOIDY, default=None)
     file: tuple[str, ...] = file(())  # last, as it hides the function

@@ -9,7 +9,7 @@ import polars as pl
 from gwastool.core.genotypes.dosage_code import NO_CALL, Coded
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import natural_key
-from gwastool.io.genotypes.dataset import Genotypes
+from gwastool.io.genotypes.dataset import UNNAMED, Genotypes
 from gwastool.io.genotypes.spool import Part, snp_blocks, spool
 from gwastool.wording import count_of, some_of
 
@@ -22,6 +22,12 @@ def _check_fit(files: Sequence[Genotypes]) -> None:
         if other.unit != first.unit:
             raise InputError(
                 f"{first.origin} has positions in {first.unit}, and {other.origin} in {other.unit}."
+            )
+        if f"{UNNAMED}1" in (first.samples["IID"][0], other.samples["IID"][0]) and not first.samples.equals(
+            other.samples
+        ):
+            raise InputError(
+                f"{first.origin} and {other.origin} differ in their samples, and need names to be joined."
             )
         if not other.samples["IID"].is_in(first.samples["IID"].implode()).any():
             raise InputError(

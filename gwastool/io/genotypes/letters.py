@@ -16,11 +16,12 @@ from gwastool.settings.inputs import MOST_PLOIDY
 
 Call = tuple[str, ...]  # its alleles; none if it is missing
 GAP = "-"
-_IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-", "H": "AB"}
+HETEROZYGOTE = "H"  # of whichever two alleles the site has
+_IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
 _MISSING = {"00", "NC", "U", "NOCALL", "NO CALL", "UNCALLABLE", "FAIL", "FAILED", "MISSING", "---"}
 _MISSING |= {word.upper() for word in MISSING_WORDS} - {"-", "--"}
 _UNKNOWN = re.compile(r"[NX?.]+|")
-_ALLELE = re.compile(r"[ACGT]+|[BID+-]|INS|DEL|<\w+>|\d")
+_ALLELE = re.compile(r"[ACGT]+|[BIDH+-]|INS|DEL|<\w+>|\d")
 
 
 @functools.lru_cache(1 << 14)
@@ -91,11 +92,11 @@ def split_alleles(places: Ints, calls: Sequence[Call], listed: Mapping[int, tupl
     A site's A1 and A2 are those `listed` for it, if its calls agree. Otherwise A2 is its commonest allele.
     """
     places, counts = _without_false_gaps(places, calls, listed)
-    names = sorted({allele for own in (*calls, *listed.values()) for allele in own})
+    names = sorted({allele for own in (*calls, *listed.values()) for allele in own} - {HETEROZYGOTE})
     number_of = {name: number for number, name in enumerate([*names, "."])}
     shares = np.zeros((len(names) + 1, len(calls) + 1), np.float32)
     for at, call in enumerate(calls):
-        for allele in call:
+        for allele in () if HETEROZYGOTE in call else call:
             shares[number_of[allele], at] += 1 / len(call)
     totals, sites = counts.astype(np.float32) @ shares.T, np.arange(len(places))
     seen = totals > 0
@@ -111,6 +112,7 @@ def split_alleles(places: Ints, calls: Sequence[Call], listed: Mapping[int, tupl
     wanted[sites, a2] = False
     wanted[:, -1] = ~wanted.any(axis=1)
     sources, a1 = np.nonzero(wanted)
+    shares[:, [at for at, call in enumerate(calls) if HETEROZYGOTE in call]] = 0.5
     tables = np.where([*map(bool, calls), False], np.rint(shares * WHOLE), NO_CALL).astype(np.uint16)
     spelled = np.array([*names, "."], object)
     codes = look_up(places, np.ascontiguousarray(sources), np.ascontiguousarray(a1), tables)

@@ -17,25 +17,28 @@ from gwastool.io.positions import Unit
 from gwastool.io.text import Row, TextFile, blocks, filled_width, is_comment
 from gwastool.wording import some_of
 
-GivenUnit = Literal["bp", "cm"] | None
+GivenUnit = Literal["bp", "kb", "mb", "cm"] | None
 # What a column's name says that it holds, once all but its letters and digits are gone.
 _ROLES = {
     "SNP": r"(snp|marker|rs|variant|locus|loci|probe|probeset|mrk)s?(ids?|names?)?",
-    "CHR": r"(chr|chrom|chromosome|lg|linkagegroup|contig|scaffold)(id|name|no|num|number)?",
+    "CHR": r"(chr|chrom|chromosome|lg|(linkage)?group|contig|scaffold)(id|name|no|num|number|\w*v\d+)?",
     "CM": r"cm(pos\w*)?|\w*(pos|position|dist|distance|map)cm|genetic(pos|dist)\w*",
     "MB": r"(\w*(pos|position))?mbp?",
+    "KB": r"(\w*(pos|position))?kbp?",
     "BP": r"bp(pos\w*)?|\w*(pos|position)bp|phys\w*pos\w*|basepair\w*",
-    "POS": r"(snp|marker|map)?(pos|position|coordinate|location)s?",
+    "POS": r"(snp|marker|map)?(pos|position|coordinate|location|distance)(s|\w*v\d+)?",
     "COUNTED": r"counted|countedallele|effectallele|genotypeforcode1|a1",
     "ALT": r"alt|altallele|alternate",
     "OTHER": r"ref|refallele|reference|otherallele|a2",
     "NAME": r"id|name",
     "UNUSED": (
         r"alleles?[12ab]?|strand|assembly|center|(prot|assay|panel)lsid|qccode|qual|filter|info|format|"
-        r"maf"
+        r"m?af|freq\w*|callrate|pic|reproducibility|(major|minor)allele"
     ),
 }
-PLACE_ROLES = ("CHR", "CM", "MB", "BP", "POS")
+PLACE_ROLES = ("CHR", "CM", "MB", "KB", "BP", "POS")
+OTHER_NAMES = "NAME_"  # starts the further columns of a map, any of which may hold a table's names
+_MOST_OTHER_COLUMNS = 8
 _LONGEST_MAP = 1000  # cM. No chromosome is as short in bp
 _NAMED_PLACE = r"(?i)^(?:S|chr)?(\d+[A-Z]?)[_:](\d+)$"
 
@@ -43,6 +46,12 @@ _NAMED_PLACE = r"(?i)^(?:S|chr)?(\d+[A-Z]?)[_:](\d+)$"
 def role_of(name: str) -> str | None:
     bare = re.sub(r"[\W_]", "", name.lower())
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, bare)), None)
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether they are whole numbers that rise by one."""
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    return len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(cells)))
 
 
 def by_role(names: Sequence[str]) -> dict[str, int]:
@@ -85,14 +94,16 @@ def _role_of_positions(path: Path, cells: pl.Series, given: GivenUnit) -> str:
         return given.upper()
     known = cells.filter(~is_missing(cells))
     values = parse_whole_numbers(known)
-    if np.nanmax(values, initial=0) > _LONGEST_MAP and 2 * np.isnan(values).sum() < len(values):
-        return "BP"
-    if np.isnan(values).any():
+    decimal = 2 * np.isnan(values).sum() > len(values) or (
+        np.isnan(values).any() and not (values > _LONGEST_MAP).any()
+    )
+    long = (parse_numbers(known.str.replace(",", ".")).values if decimal else values) > _LONGEST_MAP
+    if decimal and not long.any():
         return "CM"
-    if values.any():
+    if decimal or (values.any() and not long.any()):
         raise InputError(
-            f"{path}: no position is above {_LONGEST_MAP:,}, so they could be cM or base pairs. "
-            "Say which with --map-unit cm or --map-unit bp; cm also suits a mere order."
+            f"{path}: positions such as {some_of(known[-3:])} could be in several units. Say which with "
+            "--map-unit bp, kb, mb or cm; cm also suits a mere order."
         )
     return "BP"
 
@@ -104,12 +115,13 @@ def map_from(path: Path, columns: Mapping[str, pl.Series], lines: Ints, given: G
         own.setdefault("BP" if "CM" in own else _role_of_positions(path, own["POS"], given), own["POS"])
     base_pairs: Floats = np.zeros(count)
     distances: Floats = np.zeros(count)
-    if "BP" in own and not (given == "cm" and "CM" in own):
-        base_pairs = _numbers(path, own["BP"], lines, whole=True)
-    elif "MB" in own:
-        base_pairs = np.rint(1e6 * _numbers(path, own["MB"], lines, whole=False))
     if "CM" in own:
         distances = _numbers(path, own["CM"], lines, whole=False)
+    if given == "cm" and not np.nan_to_num(distances).any():
+        raise InputError(f"{path} has no positions in cM. Leave out --map-unit.")
+    for role, size in {"MB": 1e6, "KB": 1e3, "BP": 1}.items():
+        if role in own and given != "cm":
+            base_pairs = np.rint(size * _numbers(path, own[role], lines, whole=size == 1))
     chromosomes = own.get("CHR", pl.Series(["0"] * count))
     unknown = is_missing(chromosomes) | (np.isnan(distances) & ~np.nan_to_num(base_pairs).any())
     if "CHR" not in own:
@@ -117,6 +129,7 @@ def map_from(path: Path, columns: Mapping[str, pl.Series], lines: Ints, given: G
     # PLINK's .traw has COUNTED and then ALT for the other allele.
     a1, a2 = ("COUNTED", "OTHER" if "OTHER" in own else "ALT") if "COUNTED" in own else ("ALT", "OTHER")
     named = {name: own[role] for name, role in (("SNP", "SNP"), ("A1", a1), ("A2", a2)) if role in own}
+    named |= {role: cells for role, cells in own.items() if role.startswith(OTHER_NAMES)}
     sites = pl.DataFrame(
         {
             "CHR": chromosomes.clone().scatter(np.flatnonzero(unknown), "0"),
@@ -136,14 +149,21 @@ def map_in_names(names: pl.Series) -> Map | None:
 
 
 def roles_by_content(rows: Sequence[Sequence[str]]) -> dict[str, int]:
-    """For maps without a header: PLINK's, GEMMA's, or name, chromosome and position. Empty if none fits."""
+    """For maps without a header: PLINK's, GEMMA's, a VCF's columns, or name, chromosome and position."""
+    if len(rows[0]) > 3 and len(rows) > 4 and counts_rows([row[0] for row in rows]):
+        return {role: at + 1 for role, at in roles_by_content([row[1:] for row in rows]).items()}
     columns = [pl.Series(cells, dtype=pl.String) for cells in zip(*rows, strict=False)]
-    if len(columns) < 3:
+    if len(columns) < 2:
         return {}
     wordy, kinds = (
         [parse_numbers(one).words.mean() > 0.5 for one in columns],
         [one.n_unique() for one in columns],
     )
+    if not wordy[1] and kinds[0] < kinds[1] and all(wordy[2:3]):
+        rest = ["SNP"] * (len(columns) % 2) + ["OTHER", "ALT"]
+        return dict(zip(["CHR", "BP", *rest], range(len(columns)), strict=False))
+    if len(columns) < 3:
+        return {}
     if wordy[1] and (kinds[1] > kinds[0] or not wordy[0]) and not wordy[2]:
         rest = ["POS"] if len(columns) == 3 else ["CM", "BP", "COUNTED", "OTHER"]
         return dict(zip(["CHR", "SNP", *rest], range(len(columns)), strict=False))
@@ -167,19 +187,29 @@ def _layout(file: TextFile, plink: bool) -> tuple[dict[str, int], int, int]:
             and any(role in roles for role in PLACE_ROLES[1:])
             and not any(map(str.isdecimal, names))
         ):
-            unnamed = [at for at in range(roles["CHR"]) if at not in roles.values()]
+            others = [
+                at
+                for at in range(width)
+                if not role_of((names[at:] or [""])[0]) or role_of(names[at]) == "NAME"
+            ]
+            # Until a table shows which has its names, the last before the chromosome does.
+            first = [at for at in others if at < roles["CHR"]][-1:] or others[:1]
+            further = {f"{OTHER_NAMES}{at}": at for at in others[:_MOST_OTHER_COLUMNS]}
             return (
-                ({"SNP": unnamed[-1]} if unnamed else {}) | roles,
+                dict(zip(["SNP"], first, strict=False)) | roles | further,
                 line + 1,
                 max(width, filled_width(names)),
             )
     body = [
         row for row in rows if len(row.cells) >= width and not parse_numbers(pl.Series(row.cells)).words.all()
     ]
-    body = body[next((at for at, row in enumerate(body) if filled_width(row.cells) > 2), len(body)) :]
-    roles = roles_by_content([row.cells[:width] for row in body])
-    if plink and width in (3, 4):
-        roles = dict(zip(["CHR", "SNP", *["CM", "BP"][4 - width :]], range(width), strict=True))
+    body = body[
+        next((at for at, row in enumerate(body) if filled_width(row.cells) > min(width - 1, 2)), len(body)) :
+    ]
+    roles = roles_by_content([row.cells[:width] for row in body]) if body else {}
+    if (plink or file.path.suffix == ".bim") and width in (3, 4, 6):
+        rest = ["BP"] if width == 3 else ["CM", "BP", "COUNTED", "OTHER"]
+        roles = dict(zip(["CHR", "SNP", *rest], range(width), strict=False))
     if not roles or not body:
         raise InputError(
             f"{file.path} is not a map: it starts with {some_of(rows[0].cells, 5)}. "

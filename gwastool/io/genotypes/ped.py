@@ -68,5 +68,7 @@ def read_ped(ped: Path, map_path: Path, source: GenotypeSource) -> Genotypes:
             for cells in grid.columns((np.arange(len(grid.uses)) - NUMBERS).astype(np.uint16), each):
                 yield cells[::2] * np.uint16(len(words)) + cells[1::2] if each == 2 else cells
 
-        store, variants = spool(ped, parts_of_calls(blocks(), calls, snps.sites, 2))
+        store, variants = spool(
+            ped, parts_of_calls(blocks(), calls, snps.sites.select(pl.exclude(f"^{maps.OTHER_NAMES}.*$")), 2)
+        )
     return Genotypes(store, variants, samples, ped, snps.unit)

@@ -1,6 +1,7 @@
 """Turns a table's cells into genotypes, whether they are numbers or letters."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -40,7 +41,10 @@ def _of_numbers(
             )
     keys = np.flatnonzero(grid.uses[:NUMBERS])
     values, path = number_of(keys), grid.file.path
-    coding = find_coding(path, values, grid.uses[keys], source, copies)
+    is_zero = (number_of(np.arange(len(grid.uses))) == 0).astype(np.uint16)
+    coding = find_coding(
+        path, values, grid.uses[keys], source, copies, lambda: next(blocks(is_zero)).mean(axis=1)
+    )
     outside = ~coding.fits(values)
     for at in np.flatnonzero(outside & (values % 1 != 0))[:1]:
         raise grid.error(
@@ -67,7 +71,7 @@ def parts_of_calls(
     blocks: Iterator[Ints], calls: list[Call], sites: pl.DataFrame, ploidy: int
 ) -> Iterator[Part]:
     """From blocks of places among `calls`. The `sites` may list A1 and A2."""
-    if {allele for call in calls for allele in call} - {letters.GAP} == {"A", "B"}:
+    if {allele for call in calls for allele in call} - {letters.GAP, letters.HETEROZYGOTE} == {"A", "B"}:
         sites = sites.with_columns(A1=pl.lit("B"), A2=pl.lit("A"))
 
     def part(item: tuple[int, Ints]) -> Part:
@@ -88,9 +92,26 @@ def parts_of_calls(
     return in_parallel(part, _numbered(blocks))
 
 
+def _in_plain_letters(grid: Grid) -> list[str]:
+    """The words, where the table as a whole gives them another meaning."""
+    words, capitals = list(grid.words), set(map(str.upper, grid.words))
+    if any(
+        re.fullmatch(r"([A-MO-Z])/?([a-z])", word) and len(set(word.upper()) - {"/"}) == 1 for word in words
+    ):
+        # AA, Aa and aa
+        return [
+            re.sub("[a-z]", "B", re.sub("[A-Z]", "A", word)) if letters.call_of(word) != () else word
+            for word in words
+        ]
+    if {"A", "B", "H"} <= capitals and capitals & {"C", "D"}:
+        log.warning("%s: took C and D, which only rule out one homozygote, for missing calls", grid.file.path)
+        return ["NA" if word.upper() in ("C", "D") else word for word in words]
+    return words
+
+
 def _of_letters(grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource) -> Iterator[Part]:
     words = list(grid.words)
-    read = [() if word in _MISSING_NUMBERS else letters.call_of(word) for word in words]
+    read = [() if word in _MISSING_NUMBERS else letters.call_of(word) for word in _in_plain_letters(grid)]
     calls = [call or () for call in read]
     ploidy, odd = letters.usual_ploidy(calls, grid.uses[NUMBERS : NUMBERS + len(words)], source.ploidy)
     remedy = (

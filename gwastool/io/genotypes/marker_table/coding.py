@@ -1,6 +1,7 @@
 """Decides what the numbers of a table stand for, from all of them together."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import numpy as np
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.errors import InputError
 from gwastool.settings.inputs import GenotypeSource
+from gwastool.wording import some_of
 
 _MISSING_DIGITS = 5, 9  # BLUPF90's and EIGENSTRAT's
 _OVERSHOOT = 0.5  # imputation may pass a homozygote by this much
-_RARE = 0.05
+_RARE, _MOST_MISSING, _MOST_HETEROZYGOUS = 0.05, 0.25, 0.65
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,17 @@ class Coding:
         return (values > self.low - _OVERSHOOT) & (values < self.high + _OVERSHOOT)
 
 
-def _range(values: Floats, uses: Ints) -> tuple[int, int]:
+def _range(values: Floats, uses: Ints, ploidy: int | None) -> tuple[int, int]:
     """Of ascending values, without the codes for a missing call and the few that imputation overshot."""
-    if values[-1] in _MISSING_DIGITS and len(values) > 1 and values[-2] <= values[-1] - 3 + _OVERSHOOT:
+    gap = values[-1] > ploidy if ploidy else values[-2:][0] <= values[-1] - 3 + _OVERSHOOT
+    if values[-1] in _MISSING_DIGITS and len(values) > 1 and gap:
         values, uses = values[:-1], uses[:-1]
-    if values[0] == -1 and values[-1] > 1 + _OVERSHOOT and values[1] >= 0:
+    if (
+        values[0] == -1
+        and values[-1] > 1 + _OVERSHOOT
+        and values[1] >= 0
+        and uses[0] < uses[values > 1].sum()
+    ):
         values, uses = values[1:], uses[1:]
     held = np.cumsum(uses) / uses.sum()
     usual = values[(values % 1 == 0) | ((held > 0.01) & (held - uses / uses.sum() < 0.99))]
@@ -41,34 +49,52 @@ def _range(values: Floats, uses: Ints) -> tuple[int, int]:
     return min(low, math.floor(values[0] + _OVERSHOOT)), max(high, math.ceil(values[-1] - _OVERSHOOT))
 
 
-def find_coding(path: Path, values: Floats, uses: Ints, source: GenotypeSource, copies: bool) -> Coding:
-    """From the ascending `values` of a table. With `copies`, its format says that they count an allele."""
-    given = source.ploidy
+def find_coding(
+    path: Path, values: Floats, uses: Ints, source: GenotypeSource, copies: bool, zeros: Callable[[], Floats]
+) -> Coding:
+    """From the ascending `values` of a table. With `copies`, its format says that they count an allele.
+
+    `zeros` gives the share of some SNPs' cells that are 0.
+    """
+    given, shares = source.ploidy, uses / uses.sum()
     if source.geno_coding:
         low, high = source.geno_coding
         return Coding(low, high, given or max(round(high - low), 2))
-    low, high = _range(values, uses)
-    fractional = bool((values % 1).any())
-    if low >= 0 and high <= (given or 2) and (copies or high > 1 or (given or 2) > 2) and (copies or not low):
-        return Coding(0, given or 2, given or 2)
+    (low, high), ploidy, fractional = _range(values, uses, given), given or 2, bool((values % 1).any())
+    if low >= 0 and high <= ploidy and (copies or (not low and (high > 1 or ploidy > 2))):
+        return Coding(0, ploidy, ploidy)
     if (low, high) == (0, 1) and fractional:
-        return Coding(0, 1, given or 2)
-    if not given and low == 0 and high > 2 and not high % 2:
-        return Coding(0, high, high)
-    shares = {value: uses[values == value].sum() / uses.sum() for value in (-1, 0)}
+        return Coding(0, 1, ploidy)
+    # A stray number, or a code for missing calls, would be rare or skip a class.
+    every_class = set(np.rint(values).tolist()) >= set(range(high + 1))
     if (
-        low == -high
-        and 2 * high == (given or 2)
-        and (fractional or shares[-1] > _RARE * shares[0] or high > 1)
+        not given
+        and not low
+        and not high % 2
+        and every_class
+        and shares[(values > 2) & (values <= high)].sum() > _RARE
     ):
-        return Coding(low, high, 2 * high)
+        return Coding(0, high, high)
+    if low == -high and 2 * high == ploidy:
+        # If -1 were a missing call, it would be few, and many SNPs would seem to be mostly heterozygous.
+        lowest = shares[values == low].sum()
+        if (
+            fractional
+            or high > 1
+            or lowest > _MOST_MISSING
+            or (lowest > _RARE * shares[values == 0].sum() and np.mean(zeros() > _MOST_HETEROZYGOUS) < _RARE)
+        ):
+            return Coding(low, high, ploidy)
     readings = {
         (0, 1): "--geno-coding 0,1 if 1 is a homozygote, or --geno-coding 0,2 if it is a heterozygote",
         (-1, 1): "--geno-coding=-1,1 if -1 is a homozygote, or --geno-coding 0,1 if it is a missing call",
-        (0, 3): "--geno-coding 0,2 if 3 is a missing call, or --ploidy if the samples are polyploid",
     }
-    remedy = readings.get((low, high), "--geno-coding with the numbers of the two homozygotes, such as 0,2")
-    beside = f" with --ploidy {given}" if given else ""
+    usual = (
+        "--geno-coding LOW,HIGH with the numbers of the two homozygotes. Other whole numbers are then missing"
+    )
+    whole = [f"{value:g} ({share:.1%})" for value, share in zip(values, shares, strict=True) if not value % 1]
     raise InputError(
-        f"{path}: numbers from {low} to {high} could be read in several ways{beside}. Add {remedy}."
+        f"{path}: numbers from {low} to {high} could be read in several ways. It has "
+        f"{some_of(whole, 8) or 'only fractions'}.\n"
+        f"Add {readings.get((low, high), usual)}. Polyploids may need --ploidy."
     )

@@ -16,6 +16,7 @@ from gwastool.io.genotypes.maps import GivenUnit, Map
 from gwastool.io.genotypes.marker_table.grid import Grid
 from gwastool.io.genotypes.marker_table.layout import Layout
 from gwastool.io.genotypes.spool import check_names
+from gwastool.io.numbers import parse_numbers
 from gwastool.io.tables.names import claim
 from gwastool.wording import count_of, some_of
 
@@ -24,31 +25,22 @@ log = logging.getLogger("gwastool")
 _RAW_NAME = r"^(.*)_([^_(]+)(?:\(/(.+)\))?$"  # snp_A, or snp_A(/G)
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    numbers = column.cast(pl.Int64, strict=False)
-    return not numbers.has_nulls() and numbers[0] in (0, 1) and bool((numbers.diff()[1:] == 1).all())
-
-
 def row_names(layout: Layout, grid: Grid) -> pl.Series | None:
     """The label that names each row, which row numbers do only under a name that says so."""
-    names = layout.label_names
+    names, ranked = layout.label_names, []
     if "SNP" in (roles := maps.by_role(names)) and maps.role_of(names[roles["SNP"]]) == "SNP":
         return grid.labels[roles["SNP"]]
-    usable = [
-        at
-        for at, column in enumerate(grid.labels)
-        if maps.role_of(names[at]) in (None, "NAME") and (claim(names[at]) > 0 or not _counts_rows(column))
-    ]
-    best = max(
-        usable,
-        key=lambda at: (
-            not _counts_rows(grid.labels[at]),
-            grid.labels[at].n_unique() > len(grid.lines) / 2,
-            claim(names[at]),
-        ),
-        default=None,
-    )
-    return None if best is None else grid.labels[best]
+    for at, (name, column) in enumerate(zip(names, grid.labels, strict=True)):
+        counts, measured = (
+            maps.counts_rows(column[:1000].to_list()),
+            np.nansum(parse_numbers(column[:1000]).values % 1),
+        )
+        if maps.role_of(name) in (None, "NAME") and (claim(name) > 0 or not (counts or measured)):
+            ranked.append(
+                (2 * column.n_unique() > len(column), claim(name) >= 0 and not counts, claim(name), -at)
+            )
+    best = max(ranked, default=None)
+    return grid.labels[-best[-1]] if best and (best[0] or best[2] > 0 or len(ranked) == len(names)) else None
 
 
 def samples_in_rows(layout: Layout, grid: Grid) -> pl.DataFrame | None:
@@ -112,7 +104,9 @@ def snps_in_rows(layout: Layout, grid: Grid, unit: GivenUnit) -> Map:
     roles = maps.by_role(layout.label_names)
     if not layout.header and len(grid.labels) > 2:
         # BIMBAM has the name and two alleles.
-        alleles = all(not re.fullmatch(r"[\d.,]+", column[0]) for column in grid.labels[1:3])
+        alleles = len(grid.labels) == 3 and all(
+            not re.fullmatch(r"[\d.,]+", column[0]) for column in grid.labels[1:]
+        )
         head = list(zip(*(column[:200] for column in grid.labels), strict=True))
         roles = {"SNP": 0, "COUNTED": 1, "OTHER": 2} if alleles else maps.roles_by_content(head)
     columns = {role: grid.labels[at] for role, at in roles.items()}
@@ -138,6 +132,16 @@ def rows_in_map(names: pl.Series, known: pl.Series) -> pl.Series:
     return exact.fill_null(found(_as_r_spells(names), _as_r_spells(known))) if exact.has_nulls() else exact
 
 
+def names_in_map(given: Map, names: pl.Series) -> pl.Series:
+    """The column of the map that has most of these names."""
+    columns = given.sites.select("SNP", pl.col(f"^{maps.OTHER_NAMES}.*$")).get_columns()
+    return (
+        max(columns, key=lambda column: rows_in_map(names[:1000], column).count())
+        if columns[1:]
+        else columns[0]
+    )
+
+
 def _with_alleles(own: pl.DataFrame, mapped: pl.DataFrame) -> pl.DataFrame:
     """The table knows best which allele it counts."""
     if "A1" not in own:
@@ -151,6 +155,9 @@ def _with_alleles(own: pl.DataFrame, mapped: pl.DataFrame) -> pl.DataFrame:
 def placed_by(own: Map, given: Map, path: Path, map_paths: Sequence[Path]) -> Map:
     """The table's SNPs with the map's positions: by name if both have names, else in order."""
     where, known = " and ".join(map(str, map_paths)), given.sites
+    if "SNP" in own.sites and "SNP" in known:
+        known = known.with_columns(SNP=names_in_map(given, own.sites["SNP"]))
+    known = known.select(pl.exclude(f"^{maps.OTHER_NAMES}.*$"))
     if "SNP" not in own.sites or "SNP" not in known:
         if len(known) != len(own.sites):
             raise InputError(

@@ -1,5 +1,6 @@
 """Finds the genotypes in a table, and the rows and columns that label them."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from gwastool.errors import InputError
-from gwastool.io.genotypes import letters
+from gwastool.io.genotypes import letters, maps
 from gwastool.io.genotypes.maps import PLACE_ROLES, by_role, role_of
 from gwastool.io.numbers import parse_numbers
 from gwastool.io.tables.names import Claim, claim
@@ -28,6 +29,7 @@ class Layout:
     first_line: int
     labels: int  # columns before the genotypes
     width: int  # of the genotypes
+    moved: int  # labels that follow the genotypes in the file. The rest is as if they came first
 
     @property
     def label_names(self) -> list[str]:
@@ -35,21 +37,12 @@ class Layout:
 
     @property
     def column_names(self) -> list[str] | None:
-        """None without a header, or with the one that R makes up."""
+        """None without a header, or with the one that R or pandas makes up."""
         names = self.header.cells[self.labels :] if self.header else []
-        made_up = all(re.fullmatch(r"V\d+", name) for name in names[:_LOOKED_AT])
-        return (
-            None
-            if made_up and names[:1] != ["V0"] and _counts([name[1:] for name in names[:_LOOKED_AT]])
-            else names
-        )
-
-
-def _counts(cells: Sequence[str]) -> bool:
-    """Whether they are whole numbers that rise by one."""
-    return all(map(str.isdecimal, cells)) and all(
-        int(cell) == int(cells[0]) + at for at, cell in enumerate(cells)
-    )
+        first = [name.removeprefix("V") for name in names[:_LOOKED_AT]]
+        labelled = any(name and not re.fullmatch(r"V\d+", name) for name in self.label_names)
+        made_up = maps.counts_rows(first) and (names[0] == "0" or (names[0].startswith("V") and not labelled))
+        return None if made_up or not names else names
 
 
 def _kinds(cells: Sequence[str]) -> list[int]:
@@ -92,14 +85,33 @@ def _is_header(cells: Sequence[str]) -> bool:
     )
 
 
-def _is_label(name: str, cells: Sequence[str], calls: Sequence[str]) -> bool:
-    """Whether a column with these `cells` is other than a column of such `calls`."""
-    kind, usual = _usual_kind(cells), _usual_kind(calls)
-    if kind not in (usual, _MISSING) or (len(cells) > 4 and _counts(cells)):
+def _is_fractional(cells: Sequence[str]) -> float:
+    return sum(bool(re.search(r"[.,]\d*[1-9]", cell)) for cell in cells) / len(cells)
+
+
+def _holds_no_calls(cells: Sequence[str], calls: Sequence[str]) -> bool:
+    return _usual_kind(cells) not in (_usual_kind(calls), _MISSING) or (
+        len(cells) > 4 and maps.counts_rows(cells)
+    )
+
+
+def _looks_like_a_label(
+    name: str, earlier: Sequence[str], cells: Sequence[str], calls: Sequence[str]
+) -> bool:
+    """For a column beside the labels whose cells could be calls. A sample may be named A1, Hybrid or CM."""
+    role, roles = role_of(name), by_role(earlier)
+    if (
+        _usual_kind(calls) == _LETTERS
+        and max(map(len, cells)) == 1 < Counter(map(len, calls)).most_common(1)[0][0]
+    ):
+        return _usual_kind(cells) == _LETTERS or bool(role)
+    if _is_fractional(cells) > 0.5 and _is_fractional(calls) < 0.1:
         return True
-    if name.upper() in ("A1", "A2"):  # samples may be named after their wells
-        return kind == _LETTERS and max(map(len, cells)) < max(map(len, calls))
-    return bool(role_of(name) or _PEDIGREE.fullmatch(name) or claim(name) > Claim.NOTHING)
+    if role in PLACE_ROLES[1:] and roles.keys() & PLACE_ROLES[1:]:
+        return list(cells) == sorted(cells)
+    if name.lower() in ("a1", "a2", "reference") or role in (None, "SNP", "NAME"):
+        return bool(_PEDIGREE.fullmatch(name) or (not any(earlier) and (role or claim(name) > Claim.NOTHING)))
+    return True
 
 
 def _place_rows(rows: Sequence[Row]) -> dict[str, Row]:
@@ -107,39 +119,60 @@ def _place_rows(rows: Sequence[Row]) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for row, unnamed in zip(rows, ("CHR", "CM", None, None), strict=False):
         role = role_of(row.cells[0]) if row.cells[0] else unnamed
-        if role not in PLACE_ROLES:
+        if role not in PLACE_ROLES or not all(_tail(row.cells)[-3:]):
             break
         found[role] = row
     return found
 
 
-def find_layout(file: TextFile) -> Layout:
+def _is_units(row: Row) -> bool:
+    return not any(kind in (_NUMBER, _LETTERS) for kind in _kinds(row.cells[:_LOOKED_AT]))
+
+
+def _table_rows(file: TextFile) -> list[Row]:
+    """Titles have few cells, even if a spreadsheet pads them."""
     rows = [row for row in file.head if not is_comment(row.cells)]
     widest = max((filled_width(row.cells) for row in rows), default=0)
-    # Titles have few cells, even if a spreadsheet pads them.
-    rows = rows[
-        next(
-            (
-                at
-                for at, row in enumerate(rows)
-                if 2 * len(row.cells) > widest and 4 * filled_width(row.cells) > widest + 1
-            ),
-            len(rows),
-        ) :
-    ]
+    rows = list(
+        itertools.dropwhile(
+            lambda row: 2 * len(row.cells) <= widest or 4 * filled_width(row.cells) <= widest + 1, rows
+        )
+    )
     if len(rows) < 2 or widest < 3:
         raise InputError(
             f"{file.path} is not a table of genotypes. It needs a row for each sample or for each SNP."
         )
+    return rows
+
+
+def _count_labels(
+    names: Sequence[str], body: Sequence[Sequence[str]], calls: Sequence[str], labels: int
+) -> int:
+    """Those before the genotypes, of which the first `labels` are known."""
+    for at in range(labels, min(labels + _MOST_LABELS, len(names) - 1)):
+        cells = [row[at] for row in body]
+        if _holds_no_calls(cells, calls) or (
+            at == labels and _looks_like_a_label(names[at], names[:at], cells, calls)
+        ):
+            labels = at + 1
+    return labels
+
+
+def find_layout(file: TextFile) -> Layout:
+    rows = _table_rows(file)
     usual = Counter(len(row.cells) for row in rows[1:]).most_common(1)[0][0]
-    header = rows[0] if _is_header(rows[0].cells[: filled_width(rows[0].cells)]) else None
-    if header:
+    headed, width = (
+        _is_header(rows[0].cells[: filled_width(rows[0].cells)]),
+        max(filled_width(row.cells[:usual]) for row in rows),
+    )
+    names, places, under = [""] * width, {}, rows
+    if headed:
         # R writes no name above its row names.
-        names = ["", *header.cells] if len(header.cells) == usual - 1 else header.cells
-        header = Row(header.line, names[: filled_width(names)])
-    width = len(header.cells) if header else min(usual, widest)
-    places = {role: file.fitted(row, width) for role, row in _place_rows(rows[1:] if header else []).items()}
-    body = [file.fitted(row, width).cells for row in rows[bool(header) + len(places) :]]
+        names = ["", *rows[0].cells] if len(rows[0].cells) == usual - 1 else rows[0].cells
+        names, places = names[: filled_width(names)], _place_rows(rows[1:])
+        width, under = len(names), rows[1 + len(places) :]
+        under = under[bool(under) and not under[0].cells[0] and _is_units(under[0]) :]
+    body = [file.fitted(row, width).cells for row in under]
     calls = [cell for cells in body[:8] for cell in _tail(cells)]
     if not body or _usual_kind(calls) == _LABEL:
         raise InputError(
@@ -147,15 +180,23 @@ def find_layout(file: TextFile) -> Layout:
             f"{calls[-1][:20] if calls else 'nothing'!r}, where numbers such as 0, 1, 2 or letters "
             "such as AG were expected."
         )
-    names, labels = header.cells if header else [""] * width, int(bool(header) and not header.cells[0])  # type: ignore[union-attr]
-    for at in range(min(_MOST_LABELS, width - 1)):
-        unplaced = "CHR" in places and not places["CHR"].cells[at] and at == labels
-        # A call-like column with a label's name counts only among the labels.
-        name = names[at] if at <= labels else ""
-        if unplaced or _is_label(name, [cells[at] for cells in body], calls):
-            labels = at + 1
-    first_line = rows[bool(header) + len(places)].line
-    return Layout(header, places, first_line, max(labels, bool(places)), width - max(labels, bool(places)))
+    moved = 0
+    while headed and moved < min(_MOST_LABELS, width // 2):
+        name, cells = names[-1 - moved], [row[-1 - moved] for row in body]
+        if not _holds_no_calls(cells, calls) and role_of(name) not in ("UNUSED", "CHR"):
+            break
+        moved += 1
+
+    def turned(row: Row) -> Row:
+        cells = file.fitted(row, width).cells
+        return Row(row.line, cells[width - moved :] + cells[: width - moved])
+
+    header, places = turned(Row(rows[0].line, names)), {role: turned(row) for role, row in places.items()}
+    known = moved + (headed and not names[0])
+    if "CHR" in places:  # R/qtl's traits have no chromosome
+        known = max(moved + 1, next(at for at, cell in enumerate(places["CHR"].cells) if cell))
+    labels = _count_labels(header.cells, [turned(row).cells for row in under], calls, known)
+    return Layout(header if headed else None, places, under[0].line, labels, width - labels, moved)
 
 
 def stated_rows(layout: Layout) -> Rows | None:

@@ -1,7 +1,9 @@
 """Reads a table of markers, with its map."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -18,9 +20,9 @@ from gwastool.io.genotypes.marker_table.layout import Layout, Rows, find_layout,
 from gwastool.io.genotypes.plink import read_fam
 from gwastool.io.genotypes.spool import Scratch, check_names, spool
 from gwastool.io.tables.names import heads_labels
-from gwastool.io.text import TextFile, is_comment
+from gwastool.io.text import Row, TextFile, is_comment
 from gwastool.settings.inputs import GenotypeSource
-from gwastool.wording import count_of
+from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 
@@ -31,15 +33,35 @@ def _read_maps(paths: Sequence[Path], source: GenotypeSource) -> Map | None:
         raise InputError(
             f"The maps {paths[0]} and {paths[-1]} differ in their columns or unit. Make them agree."
         )
-    return Map(pl.concat(one.sites for one in read), read[0].unit) if read else None
+    return replace(read[0], sites=pl.concat(one.sites for one in read)) if read else None
 
 
 def _body(file: TextFile, layout: Layout) -> Iterator[tuple[int, str]]:
     """Files joined with `cat` repeat the header."""
     header = layout.header and next(line for _, line in file.lines_from(layout.header.line))
     for number, line in file.lines_from(layout.first_line):
-        if line != header and not (line.startswith("#") and is_comment(file.first_cells(line))):
-            yield number, line
+        start = Row(number, file.first_cells(line) if line[:1] in '#TtSs"' else [""])
+        if line == header or is_comment(start.cells) or maps.is_total(start):
+            continue
+        if layout.moved:
+            rest, *labels = line.rsplit(file.separator, layout.moved)
+            line = (file.separator or " ").join([*labels, rest])
+        yield number, line
+
+
+def _refuse_a_column_for_each_allele(file: TextFile, layout: Layout) -> None:
+    names = [
+        re.sub(r"[ ._-]?(allele)?[ ._-]?[12ab]$", "", name.lower()) for name in layout.column_names or []
+    ]
+    paired = len(names) > 3 and all(
+        other in (one, "") for one, other in zip(names[::2], names[1::2], strict=False)
+    )
+    if ".tped" in file.path.suffixes or (paired and len(set(names[::2])) > 1):
+        raise InputError(
+            f"{file.path} has a column for each allele. Join each pair into one call, such as AG; "
+            "for a .tped, "
+            "run plink --tfile PREFIX --make-bed."
+        )
 
 
 def _rows_by_map(layout: Layout, grid: Grid, given: Map) -> Rows | None:
@@ -55,7 +77,8 @@ def _rows_by_map(layout: Layout, grid: Grid, given: Map) -> Rows | None:
         if (
             sizes[rows] == len(given.sites)
             if own is None or "SNP" not in given.sites
-            else 2 * labels.rows_in_map(own, given.sites["SNP"]).count() > min(len(own), len(given.sites))
+            else 2 * labels.rows_in_map(own, labels.names_in_map(given, own)).count()
+            > min(len(own), len(given.sites))
         )
     ]
     return fitting[0] if len(fitting) == 1 else None
@@ -79,25 +102,26 @@ def _orientation(layout: Layout, grid: Grid, given: Map | None, source: Genotype
     )
 
 
-def _listed_samples(path: Path) -> pl.DataFrame:
-    """A .fam, or a name in the first column of each row."""
+def _listed_samples(path: Path, count: int) -> pl.DataFrame:
+    """A .fam, or a name on each row, which may follow a row number."""
     if path.suffix == ".fam":
         return read_fam(path)
-    rows = [row for row in TextFile(path).rows() if not is_comment(row.cells)]
-    header = (
-        [cell.upper().lstrip("#") for cell in rows[0].cells]
-        if rows and heads_labels(rows[0].cells[0])
-        else []
-    )
-    column = header.index("IID") if "IID" in header else 0
-    names = [(cells[column:] or [""])[0] for _, cells in rows[bool(header) :]]
+    file = TextFile(path)
+    rows = [row for row in file.rows() if not is_comment(row.cells)]
+    header = rows[0].cells if rows and (heads_labels(rows[0].cells[0]) or not rows[0].cells[0]) else []
+    if not header and len(rows) == count + 1 and rows[0].cells[-1] in ("x", "0"):  # R's and pandas' own
+        header = rows[0].cells
+    cells = [file.fitted(row, len(rows[-1].cells)).cells for row in rows[bool(header) :]]
+    columns, titles = list(zip(*cells, strict=True)) or [()], [name.upper().lstrip("#") for name in header]
+    numbered = len(columns) > 1 and maps.counts_rows(columns[0])
+    names = columns[titles.index("IID") - len(titles) if "IID" in titles else numbered]
     check_names(path, 1, names)
     return samples_named(names)
 
 
 def _samples(own: pl.DataFrame | None, count: int, path: Path, source: GenotypeSource) -> pl.DataFrame:
     if source.geno_ids:
-        own = _listed_samples(Path(source.geno_ids))
+        own = _listed_samples(Path(source.geno_ids), count)
         if len(own) != count:
             raise InputError(
                 f"{source.geno_ids} names {count_of(len(own), 'sample')}, and {path} has {count:,}."
@@ -108,12 +132,14 @@ def _samples(own: pl.DataFrame | None, count: int, path: Path, source: GenotypeS
 def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSource) -> Genotypes:
     given, file = _read_maps(map_paths, source), TextFile(path)
     layout = find_layout(file)
+    _refuse_a_column_for_each_allele(file, layout)
     with Scratch(path) as scratch:
         grid = Grid(
             file, scan_lines(file, _body(file, layout), layout.labels, layout.width, numbers=True), scratch
         )
         rows = _orientation(layout, grid, given, source)
-        log.info("%s has a row for each %s", path, "SNP" if rows == "snps" else "sample")
+        named = f", labelled by {some_of(filter(None, layout.label_names), 12)}" * any(layout.label_names)
+        log.info("%s has a row for each %s%s", path, "SNP" if rows == "snps" else "sample", named)
         if rows == "snps":
             samples = _samples(labels.samples_in_columns(layout, path), grid.width, path, source)
             snps = labels.snps_in_rows(layout, grid, source.map_unit)
@@ -131,10 +157,10 @@ def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSou
         elif (
             "SNP" in snps.sites
             and not snps.sites["BP"].max()
-            and (named := maps.map_in_names(snps.sites["SNP"]))
+            and (spelled := maps.map_in_names(snps.sites["SNP"]))
         ):
             log.info("%s: took the chromosomes and positions from the SNPs' names", path)
-            snps = Map(snps.sites.with_columns(named.sites))
+            snps = Map(snps.sites.with_columns(spelled.sites))
         sites = (
             snps.sites
             if "SNP" in snps.sites
