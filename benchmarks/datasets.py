@@ -45,6 +45,21 @@ def _hapmap(work, name):
             )
 
 
+def write_marker_tables(work, samples, snps):
+    """Random calls, with samples in rows and in columns. Rows repeat, which the reader cannot tell."""
+    random = np.random.default_rng(0)
+    ids, names = [f"s{at}" for at in range(samples)], [f"m{at}" for at in range(snps)]
+    sites = pl.DataFrame(
+        {"SNP": names, "CHR": np.arange(snps) * 10 // snps + 1, "BP": np.arange(snps) * 100 + 1}
+    )
+    write_table(sites, work / "markers.map.tsv")
+    for name, rows, columns in (("by-sample", ids, names), ("by-snp", names, ids)):
+        lines = ["".join(random.choice([",0", ",1", ",2"], len(columns)).tolist()) + "\n" for _ in range(7)]
+        with (work / f"{name}.csv").open("w") as file:
+            print("", *columns, sep=",", file=file)
+            file.writelines(row + lines[at % 7] for at, row in enumerate(rows))
+
+
 def write_mouse(prefix):
     for suffix in ("bed", "bim", "fam"):
         packed = GEMMA_EXAMPLE / f"mouse_hs1940.{suffix}.gz"

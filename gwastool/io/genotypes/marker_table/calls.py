@@ -12,7 +12,7 @@ from gwastool.core.genotypes.dosage_code import NO_CALL, Coded, encode
 from gwastool.core.parsing.cells import NUMBERS, number_of
 from gwastool.io.genotypes import letters
 from gwastool.io.genotypes.letters import Call
-from gwastool.io.genotypes.marker_table.coding import find_coding
+from gwastool.io.genotypes.marker_table.coding import Stated, find_coding
 from gwastool.io.genotypes.marker_table.grid import Grid
 from gwastool.io.genotypes.spool import Part, in_parallel
 from gwastool.settings.inputs import GenotypeSource
@@ -32,7 +32,7 @@ def _numbered(blocks: Iterator[Ints]) -> Iterator[tuple[int, Ints]]:
 
 
 def _of_numbers(
-    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, copies: bool
+    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, stated: Stated
 ) -> Iterator[Part]:
     for word, at in grid.words.items():
         if letters.call_of(word) != () and word not in ("-", "--", *_MISSING_NUMBERS):
@@ -41,10 +41,7 @@ def _of_numbers(
             )
     keys = np.flatnonzero(grid.uses[:NUMBERS])
     values, path = number_of(keys), grid.file.path
-    is_zero = (number_of(np.arange(len(grid.uses))) == 0).astype(np.uint16)
-    coding = find_coding(
-        path, values, grid.uses[keys], source, copies, lambda: next(blocks(is_zero)).mean(axis=1)
-    )
+    coding = find_coding(path, values, grid.uses[keys], source, stated)
     outside = ~coding.fits(values)
     for at in np.flatnonzero(outside & (values % 1 != 0))[:1]:
         raise grid.error(
@@ -132,9 +129,8 @@ def _of_letters(grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: Genotyp
 
 
 def parts_of(
-    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, copies: bool
+    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, stated: Stated
 ) -> Iterator[Part]:
-    """With `copies`, the table's format says that its numbers count an allele."""
     spelled = sum(
         int(grid.uses[NUMBERS + at])
         for word, at in grid.words.items()
@@ -144,4 +140,4 @@ def parts_of(
         number_of(np.arange(NUMBERS)) == 0
     ].sum() and (spelled or not grid.uses[:NUMBERS].any()):
         return _of_letters(grid, blocks, sites, source)
-    return _of_numbers(grid, blocks, sites, source, copies)
+    return _of_numbers(grid, blocks, sites, source, stated)

@@ -1,9 +1,9 @@
 """Decides what the numbers of a table stand for, from all of them together."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from gwastool.wording import some_of
 
 _MISSING_DIGITS = 5, 9  # BLUPF90's and EIGENSTRAT's
 _OVERSHOOT = 0.5  # imputation may pass a homozygote by this much
-_RARE, _MOST_MISSING, _MOST_HETEROZYGOUS = 0.05, 0.25, 0.65
+_RARE = 0.05
+_LEAST_HOMOZYGOTES = 0.35  # of one kind, for each heterozygote. An F2 has 0.5
+Stated = Literal["copies", "centred"] | None  # what a table's format says that its numbers are
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,14 @@ def _range(values: Floats, uses: Ints, ploidy: int | None) -> tuple[int, int]:
     return min(low, math.floor(values[0] + _OVERSHOOT)), max(high, math.ceil(values[-1] - _OVERSHOOT))
 
 
-def find_coding(
-    path: Path, values: Floats, uses: Ints, source: GenotypeSource, copies: bool, zeros: Callable[[], Floats]
-) -> Coding:
-    """From the ascending `values` of a table. With `copies`, its format says that they count an allele.
-
-    `zeros` gives the share of some SNPs' cells that are 0.
-    """
+def find_coding(path: Path, values: Floats, uses: Ints, source: GenotypeSource, stated: Stated) -> Coding:
+    """From the ascending `values` of a table."""
     given, shares = source.ploidy, uses / uses.sum()
     if source.geno_coding:
         low, high = source.geno_coding
         return Coding(low, high, given or max(round(high - low), 2))
     (low, high), ploidy, fractional = _range(values, uses, given), given or 2, bool((values % 1).any())
-    if low >= 0 and high <= ploidy and (copies or (not low and (high > 1 or ploidy > 2))):
+    if low >= 0 and high <= ploidy and (stated == "copies" or (not low and (high > 1 or ploidy > 2))):
         return Coding(0, ploidy, ploidy)
     if (low, high) == (0, 1) and fractional:
         return Coding(0, 1, ploidy)
@@ -75,16 +72,10 @@ def find_coding(
         and shares[(values > 2) & (values <= high)].sum() > _RARE
     ):
         return Coding(0, high, high)
-    if low == -high and 2 * high == ploidy:
-        # If -1 were a missing call, it would be few, and many SNPs would seem to be mostly heterozygous.
-        lowest = shares[values == low].sum()
-        if (
-            fractional
-            or high > 1
-            or lowest > _MOST_MISSING
-            or (lowest > _RARE * shares[values == 0].sum() and np.mean(zeros() > _MOST_HETEROZYGOUS) < _RARE)
-        ):
-            return Coding(low, high, ploidy)
+    # If -1 were a missing call, it would be few.
+    plenty = shares[values == low].sum() > _LEAST_HOMOZYGOTES * shares[values == 0].sum()
+    if low == -high and 2 * high == ploidy and (fractional or high > 1 or plenty or stated == "centred"):
+        return Coding(low, high, ploidy)
     readings = {
         (0, 1): "--geno-coding 0,1 if 1 is a homozygote, or --geno-coding 0,2 if it is a heterozygote",
         (-1, 1): "--geno-coding=-1,1 if -1 is a homozygote, or --geno-coding 0,1 if it is a missing call",

@@ -15,6 +15,7 @@ from gwastool.io.genotypes.long_lines import scan_lines
 from gwastool.io.genotypes.maps import Map
 from gwastool.io.genotypes.marker_table import labels
 from gwastool.io.genotypes.marker_table.calls import parts_of
+from gwastool.io.genotypes.marker_table.coding import Stated
 from gwastool.io.genotypes.marker_table.grid import Grid
 from gwastool.io.genotypes.marker_table.layout import Layout, Rows, find_layout, hinted_rows, stated_rows
 from gwastool.io.genotypes.plink import read_fam
@@ -129,6 +130,21 @@ def _samples(own: pl.DataFrame | None, count: int, path: Path, source: GenotypeS
     return samples_named([f"{UNNAMED}{number + 1}" for number in range(count)]) if own is None else own
 
 
+def _stated_coding(layout: Layout, snps: Map) -> Stated:
+    """PLINK's tables and BIMBAM count an allele, even in a backcross that has no 2. mrMLM's are centred."""
+    if (
+        labels.is_plink_raw(layout)
+        or "COUNTED" in layout.label_names
+        or (not layout.header and "A2" in snps.sites)
+    ):
+        return "copies"
+    return (
+        "centred"
+        if any(re.fullmatch("genotype.for.code.1", name.lower()) for name in layout.label_names)
+        else None
+    )
+
+
 def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSource) -> Genotypes:
     given, file = _read_maps(map_paths, source), TextFile(path)
     layout = find_layout(file)
@@ -146,12 +162,7 @@ def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSou
         else:
             samples = _samples(labels.samples_in_rows(layout, grid), len(grid.lines), path, source)
             snps = labels.snps_in_columns(layout, grid, source.map_unit)
-        # PLINK's tables and BIMBAM count an allele, even in a backcross that has no 2.
-        copies = (
-            labels.is_plink_raw(layout)
-            or "COUNTED" in layout.label_names
-            or (not layout.header and "A2" in snps.sites)
-        )
+        stated = _stated_coding(layout, snps)
         if given:
             snps = labels.placed_by(snps, given, path, map_paths)
         elif (
@@ -167,6 +178,6 @@ def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSou
             else snps.sites.with_columns(SNP=pl.format("SNP{}", pl.int_range(1, pl.len() + 1)))
         )
         store, variants = spool(
-            path, parts_of(grid, grid.rows if rows == "snps" else grid.columns, sites, source, copies)
+            path, parts_of(grid, grid.rows if rows == "snps" else grid.columns, sites, source, stated)
         )
     return Genotypes(store, variants, samples, path, snps.unit)
