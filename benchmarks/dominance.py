@@ -15,13 +15,10 @@ def _scores(lab, traits, method, options=""):
 def modes(lab):
     rows = []
     for panel in HETEROZYGOUS_PANELS:
-        for method in METHODS:
-            each = [_scores(lab, f"{panel}-{mode}", method) for mode in MODES]
-            right = sum(scores["all", "RIGHT_MODE"][0] for scores in each[1:]) / len(each[1:])
-            rows.append(
-                [panel, method, *(percent(scores, "LOCUS_POWER") for scores in each), f"{100 * right:.0f}"]
-            )
-    return markdown(["panel", "method", *MODES, "right mode %"], rows)
+        each = [_scores(lab, f"{panel}-{mode}", "mblasso") for mode in MODES]
+        right = sum(scores["all", "RIGHT_MODE"][0] for scores in each[1:]) / len(each[1:])
+        rows.append([panel, *(percent(scores, "LOCUS_POWER") for scores in each), f"{100 * right:.0f}"])
+    return markdown(["panel", *MODES, "right mode %"], rows)
 
 
 def cost_of_dominance(lab):
@@ -29,20 +26,20 @@ def cost_of_dominance(lab):
     rows = []
     for panel in HETEROZYGOUS_PANELS:
         for name, description in kinds.items():
-            runs = [("mblasso", ""), ("tslrf", ""), ("mblasso", "--model additive")]
-            scores = [_scores(lab, f"{panel}-{name}", *run) for run in runs]
+            scores = _scores(lab, f"{panel}-{name}", "mblasso")
             rows.append(
-                [
-                    panel,
-                    description,
-                    *(f"{percent(own, 'LOCUS_POWER')} / {percent(own, 'FDR')}" for own in scores),
-                ]
+                [panel, description, percent(scores, "LOCUS_POWER"), percent(scores, "FDR"), "-", "-"]
             )
-    return markdown(["panel", "QTNs", *METHODS, "mblasso --model additive"], rows)
+            if name != "mixed" and panel != "tetraploid":
+                plain = _scores(lab, f"{panel}-{name}", "mblasso", "--model additive")
+                rows[-1][-2:] = percent(plain, "LOCUS_POWER"), percent(plain, "FDR")
+    return markdown(
+        ["panel", "QTNs", "power %", "FDR %", "power %, `--model additive`", "FDR %, likewise"], rows
+    )
 
 
 def dominance_nulls(lab):
-    runs = [*((method, "") for method in METHODS), ("lmm", "--model genotypic")]
+    runs = ("mblasso", ""), ("lmm", "--model genotypic")
     rows = [
         [
             panel,
@@ -61,7 +58,7 @@ def dominance_nulls(lab):
 def screens_by_mode(lab):
     traits = "herd-mixed"
     truth = read_table(lab.truth(traits))
-    mblasso, tslrf = (analysed(lab, traits, method) for method in METHODS)
+    mblasso, tslrf = (lab.analyse(traits, method) for method in METHODS)
     first, second = (read_table(f"{run}.candidates.tsv") for run in (mblasso, tslrf))
     lists = {
         "Pearson screens": first.filter(pl.col("FOUND_BY").str.contains("pearson")),
@@ -84,7 +81,7 @@ def screens_by_mode(lab):
 def missing_calls(lab):
     rows = []
     for traits in ("gappy_rice-causes", "gappy_herd-causes"):
-        for method in (*METHODS, "lmm"):
+        for method in ("mblasso", "lmm"):
             run = analysed(lab, traits, method)
             pairs = true_pairs(lab, traits, read_table(f"{run}.qtn.tsv"))
             members = read_table(f"{run}.credible.tsv").select("TRAIT", "CALL", SNP_QTN="SNP", HELD=True)

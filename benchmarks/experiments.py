@@ -28,7 +28,7 @@ _PANELS = {
     "sparse_f2": "--samples 200 --snps 2000 --chromosomes 10 --spacing 250000 --cross f2",
 }
 HETEROZYGOUS_PANELS, MODES = (
-    ("herd", "sparse_f2", "tetraploid"),
+    ("sparse_f2", "tetraploid", "herd"),
     ("additive", "dominant", "recessive", "overdominant"),
 )
 # Panel, replicates, and options of `simulate`.

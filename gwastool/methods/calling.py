@@ -14,12 +14,9 @@ from gwastool.methods.trait import Trait
 
 _USUAL_ALPHA = 0.05
 _SHARE_OF_ALPHA = 0.85  # the rest is for the few traits that pass by their odds alone
-_SHARES_BY_MODE = (
-    _SHARE_OF_ALPHA,
-    0.2,
-    0.2,
-    0.15,
-)  # with dominance. The modes' tests overlap, so these may exceed 1
+_SHARES_BY_MODE = _SHARE_OF_ALPHA, 0.27, 0.27, 0.3  # the modes' tests overlap, so these may exceed 1
+# Heterozygosity changes twice as fast along a chromosome as the genotype does, so it makes more tests.
+_TESTS_BY_MODE = 1, 4 / 3, 4 / 3, 2
 # The variance of effects that the sampler settles on for a trait without QTNs, in squared standard errors.
 _NULL_EFFECT_VARIANCE = 7.5
 
@@ -36,12 +33,15 @@ def first_odds(design: Design, alpha: float) -> float:
 
 
 def _passes_alone(design: Design, null: Fit, lead: Columns, alpha: float) -> bool:
+    threshold = design.gaussian_threshold(alpha)
     if lead.heterozygosity is None:
-        shares, allowed = null.shares(lead.genotypes), np.array([_SHARE_OF_ALPHA])
-    else:
-        pairs, allowed = Pairs.of(null, lead.genotypes, lead.heterozygosity), np.array(_SHARES_BY_MODE)
-        shares = pairs.shares_by_mode(design.panel.store.ploidy)[:, 0]
-    return bool((shares > share_at(allowed * design.gaussian_threshold(alpha), null.freedom)).any())
+        return bool(null.shares(lead.genotypes)[0] > share_at(_SHARE_OF_ALPHA * threshold, null.freedom))
+    shares = Pairs.of(null, lead.genotypes, lead.heterozygosity).shares_by_mode(design.panel.store.ploidy)
+    allowed = [
+        part * design.threshold_of_more_tests(threshold, alpha, more)
+        for part, more in zip(_SHARES_BY_MODE, _TESTS_BY_MODE, strict=True)
+    ]
+    return bool((shares[:, 0] > share_at(np.array(allowed), null.freedom)).any())
 
 
 def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, leads: Leads, alpha: float) -> Bools:

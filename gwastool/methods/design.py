@@ -84,6 +84,10 @@ class Design:
             ),
         )
 
+    def threshold_of_more_tests(self, threshold: float, alpha: float, times: float) -> float:
+        """There are never more tests than SNPs."""
+        return max(threshold / times, min(threshold, alpha / self.panel.m))
+
     @once
     def _typical_scan(self) -> tuple[Floats, Floats]:
         return rough_scan(self.panel, self._typical_fit(0.5))

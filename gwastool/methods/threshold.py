@@ -8,8 +8,7 @@ from gwastool.core.mixed.thresholds import permutation_threshold
 from gwastool.methods.trait import Trait
 
 _SPARSE_KURTOSIS = 4
-# Heterozygosity changes twice as fast along a chromosome as the genotype does (Lander and Kruglyak 1995).
-_MORE_TESTS = 1.5
+_MORE_TESTS = 1.5  # in a genotypic scan, as in an F2 (Lander and Kruglyak 1995)
 
 
 def genome_wide_threshold(trait: Trait, alpha: float, genotypic: bool) -> float:
@@ -27,4 +26,4 @@ def genome_wide_threshold(trait: Trait, alpha: float, genotypic: bool) -> float:
         for fit in nulls
     ]
     threshold = min([design.gaussian_threshold(alpha), *permuted])
-    return max(threshold / _MORE_TESTS, min(threshold, alpha / design.panel.m)) if genotypic else threshold
+    return design.threshold_of_more_tests(threshold, alpha, _MORE_TESTS) if genotypic else threshold

@@ -114,3 +114,9 @@ def inlined(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **options)(function))
+
+
+def specialised(function: Function, *arguments: Any) -> Function:
+    """A kernel for arguments of just these types. Typing named tuples anew can outlast a short call."""
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -1,10 +1,12 @@
 """A Markov chain over models, whose pool of terms and whose response may change between runs."""
 
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.compiling.jit import specialised
 from gwastool.core.compiling.simd import aligned_zeros
 from gwastool.core.sampler import gibbs
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LANES, RATES, SIZES, SLOTS, TERMS, Draws
@@ -32,6 +34,7 @@ class Chain:
     ) -> None:
         self.model, self.prior = model, prior
         self._random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        self._sweep: Callable[..., None] | None = None
         self._slots = np.full(most_terms, EMPTY)
         self.at = np.zeros(gibbs.COUNTERS, np.int64)
         self.at[HERITABILITY] = np.abs(HERITABILITIES - heritability).argmin()
@@ -92,15 +95,9 @@ class Chain:
         )
 
     def run(self, draws: Draws, growing: bool) -> None:
-        gibbs.sweep(
-            self._pool,
-            self.model,
-            self.prior,
-            self._response,
-            self._state,
-            growing,
-            draws,
-        )
+        arguments = self._pool, self.model, self.prior, self._response, self._state, growing, draws
+        self._sweep = self._sweep or specialised(gibbs.sweep, *arguments)
+        self._sweep(*arguments)
 
     def _current(self) -> tuple[Floats, Floats, Floats, float]:
         """The terms' columns, A^-1, their effects and the residual sum of squares."""
