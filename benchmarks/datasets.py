@@ -18,6 +18,9 @@ SIMULATED = {
     "outbred": f"--samples 2000 --snps 100000 --missing-rate 0.04 --chromosomes 20 {_USUAL}",
     "many-qtns": "--samples 5000 --snps 50000 --populations 2 --n-qtn 300 --h2 0.8",
     "medium": f"--samples 600 --snps 100000 --inbreeding 0.9 --missing-rate 0.01 {_USUAL} --replicates 20",
+    "calls": f"--samples 600 --snps 100000 {_USUAL}",
+    "dosages": f"--samples 600 --snps 100000 --dosage-r2 0.9 {_USUAL}",
+    "tetraploid": f"--samples 600 --snps 100000 --ploidy 4 {_USUAL}",
     "scenario": "--bfile sim10k --qtn sim10k.qtn.tsv --replicates 1000",
     "thousands": "--bfile sim10k --qtn sim10k.qtn.tsv --replicates 10000",
 }
@@ -94,5 +97,8 @@ def make(watch, data):
     write_table(medium.select("IID", **covariates), work / "covariates.tsv")
     for name, form in (("atwell", "vcf"), ("medium", "vcf"), ("medium", "vcf bgz")):
         watch.run(f"plink2 --bfile {name} --export {form} id-paste=iid --out {name}")
+    for form in ("A", "A-transpose", "ped", "bcf id-paste=iid"):
+        watch.run(f"plink2 --bfile calls --export {form} --out calls")
+    watch.run("plink2 --pfile dosages --export vcf vcf-dosage=DS-force id-paste=iid --out dosages")
     _hapmap(work, "medium")
     (work / "made").touch()

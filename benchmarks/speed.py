@@ -113,6 +113,41 @@ def shapes(watch):
         yield row("600 x 100,000", f"mblasso {option}", timing, ("JanusX FarmCPU", peer), 2)
 
 
+def formats(watch):
+    """One outbred panel of 600 x 100,000, from the file to the calls."""
+    for name, genotypes in (
+        ("calls in a .bed", "--bfile calls"),
+        ("calls in a .traw", "--geno-table calls.traw"),
+        ("calls in a .raw", "--geno-table calls.raw --map calls.bim"),
+        ("calls in a .ped", "--file calls"),
+        ("calls in a BCF", "--bcf calls.bcf"),
+        ("dosages in a .pgen", "--pfile dosages"),
+        ("dosages in a VCF", "--vcf dosages.vcf --dosage"),
+    ):
+        yield row(
+            name,
+            "mblasso",
+            watch.time(f"gwastool mblasso {genotypes} --pheno calls.tsv --threads 2 --out out"),
+        )[:4]
+    yield row(
+        "calls in a .bed", "mblasso --model additive", ours(watch, "mblasso --model additive", "calls")
+    )[:4]
+    yield row("calls in a .bed", "lmm --model genotypic", ours(watch, "lmm --model genotypic", "calls"))[:4]
+    timing = watch.time("gwastool mblasso --pfile tetraploid --pheno tetraploid.tsv --threads 2 --out out")
+    yield row("tetraploid calls in a .pgen", "mblasso", timing)[:4]
+
+
+def large_tables(watch):
+    datasets.write_marker_tables(watch.work, 5000, 1_000_000)
+    for name, file in (("SNPs in rows", "by-snp.csv"), ("samples in rows", "by-sample.csv")):
+        yield row(
+            name,
+            "qc",
+            watch.time(f"gwastool qc --geno-table {file} --map markers.map.tsv --threads 2 --out out"),
+        )[:4]
+        (watch.work / file).unlink()
+
+
 def scaling(watch):
     for name, panel, traits in (
         ("1,000 x 1,000,000", "million", None),
@@ -174,6 +209,8 @@ TABLES = {
     "targets": lambda watch: markdown(HEADER, list(targets(watch))),
     "shapes": lambda watch: markdown(HEADER, list(shapes(watch))),
     "commands": lambda watch: markdown(HEADER[:8], list(commands(watch))),
+    "formats": lambda watch: markdown(HEADER[:4], list(formats(watch))),
+    "large_tables": lambda watch: markdown(HEADER[:4], list(large_tables(watch))),
     "scaling": lambda watch: markdown(HEADER[:4], list(scaling(watch))),
     "forest": lambda watch: kernels.forest_table(watch.work),
     "kernels": lambda watch: kernels.kernel_table(watch.work),

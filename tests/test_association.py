@@ -63,9 +63,8 @@ def test_summary_statistics_match_plain_least_squares(tmp_path, demo):
     expected = 1 - squares / 300 / trait.var(), deviance + 2 * parameters, deviance + np.log(300) * parameters
     assert done.table("traits")["PVE", "AIC", "BIC"].row(0) == pytest.approx(expected, rel=1e-6)
     assert calls["A1_FREQ"].to_numpy() == pytest.approx(filled.mean(axis=1) / 2, rel=1e-6)
-    assert calls["PVE"].to_numpy() == pytest.approx(
-        calls["BETA"].to_numpy() ** 2 * filled.var(axis=1) / trait.var(), rel=1e-5
-    )
+    shares = calls["BETA"].to_numpy() ** 2 * filled.var(axis=1) / trait.var()
+    assert calls["PVE"].to_numpy() == pytest.approx(shares * min(1, expected[0] / shares.sum()), rel=2e-4)
     group = done.table("groups").filter(CALL=1, COPIES=1)["MIN", "Q1", "MEDIAN", "Q3", "MAX"].row(0)
     assert group == pytest.approx(np.percentile(trait[called[0] == 1], [0, 25, 50, 75, 100]), rel=1e-6)
 

@@ -150,7 +150,7 @@ def test_errors_name_arguments(traits, arguments, error, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"copies": np.full((2, 3), 0.4)}, "a has 0.4 copies"),
+        ({"copies": np.full((2, 3), 2.4)}, "a has 2.4 copies"),
         ({"copies": np.full((2, 3), -1)}, "a has -1 copies"),
         ({"copies": np.ones((3, 2))}, "a row for each of the 2 `samples`"),
         ({"samples": ["a", "a"]}, "a is named twice"),

@@ -12,8 +12,8 @@ from conftest import COMMAND, gwastool, table
 from numpy.testing import assert_allclose, assert_array_equal
 from panels import Panel, lines_of, needs_plink2, plink2
 
+from gwastool.core.genotypes.equilibrium import hardy_weinberg
 from gwastool.core.genotypes.interface import Pruning
-from gwastool.core.genotypes.packed.quality import hardy_weinberg
 from gwastool.errors import InputError
 from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.selection import select
@@ -140,7 +140,7 @@ def test_hardy_weinberg_against_exact_fractions():
         return float(Fraction(sum(way for way in ways.values() if way <= ways[het]), sum(ways.values())))
 
     cases = [*np.ndindex(7, 7, 7), *np.random.default_rng(1).integers(0, 300, (60, 3)).tolist()]
-    counts = np.array([[first, 2, het, second] for first, het, second in cases])
+    counts = np.array([[first, het, second] for first, het, second in cases])
     assert_allclose(hardy_weinberg(counts), [exact(*case) for case in cases], rtol=1e-9)
 
 

@@ -189,7 +189,7 @@ def test_each_traits_rows_are_found_in_the_scan(plotted, monkeypatch):
     monkeypatch.setattr(scan, "_CHUNK_BYTES", 50_000)
     path = plotted.with_name(f"{plotted.name}.scan.tsv")
     whole = table(path)
-    for name, rows in scan.locate(path, ["failed", *NAMES, "flat"], NAMES).items():
+    for name, rows in scan.locate(path, ["failed", *NAMES, "flat"], NAMES, "bp").items():
         expected = whole.filter(TRAIT=name).with_columns(pl.col("CHR").cast(pl.String))
         found = rows.read(expected[::500])
         assert found.points.equals(expected.select("CHR", "BP", "LOG10P"))
@@ -222,10 +222,10 @@ def test_2000_contigs_are_in_natural_order_with_labels_apart():
 
 def test_shared_loci_do_not_chain():
     calls = pl.DataFrame(
-        {"TRAIT": [*"abcdd"], "CHR": [*"11122"], "BP": [0, 15_000, 30_000, 0, 5], "LOG10P": [9.0, 8, 7, 6, 5]}
+        {"TRAIT": [*"abcdd"], "CHR": [*"11122"], "BP": [1, 15_000, 30_000, 1, 5], "LOG10P": [9.0, 8, 7, 6, 5]}
     ).with_columns(CS_START="BP", CS_END="BP", SNP="TRAIT", GENES=None)
     loci = shared_loci.shared_loci(shared_loci.number_loci(calls))
-    assert loci.select("SNP", "START", "END", "TRAITS").rows() == [("a", 0, 15_000, ["a", "b"])]
+    assert loci.select("SNP", "START", "END", "TRAITS").rows() == [("a", 1, 15_000, ["a", "b"])]
 
 
 def test_file_stems_are_safe_and_distinct():

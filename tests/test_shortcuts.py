@@ -8,7 +8,6 @@ from conftest import DEMO, table
 from helpers import cross_copies, random_copies, read_copies, trait_on
 
 from gwastool.core.covariance import spectral
-from gwastool.core.mixed.fit import embedded_snps
 from gwastool.core.regression import scad
 from gwastool.methods import credible, mblasso
 from gwastool.methods.loci import find_loci
@@ -34,6 +33,9 @@ def test_stopping_scad_early_keeps_the_candidates(monkeypatch, request, name):
     assert quick == [mblasso.mblasso(trait, Mblasso()).snps.tolist() for trait in traits]
 
 
+from gwastool.methods.columns import filled_columns
+
+
 def test_many_qtns_get_the_same_calls_from_single_precision(monkeypatch):
     random, copies = np.random.default_rng(0), random_copies(0, 3000, 1100)
     values = copies[50::75].T @ random.choice([-1, 1], 40) + random.normal(0, 1.5, 1100)
@@ -55,9 +57,9 @@ def test_a_crowded_neighbourhood_gives_the_credible_set_of_exact_tests(monkeypat
     random, copies = np.random.default_rng(0), cross_copies(0, 4000, 300, chromosomes=1)
     trait = trait_on(copies, copies[1500] + random.normal(0, 2, 300))
     design, fit = trait.design, trait.tested_null
-    (crowded,) = credible.neighbourhoods(design, np.array([1500]))
+    (crowded,) = credible.neighbourhoods(design, fit, np.array([1500]), np.array([False]))
     monkeypatch.setattr(credible, "_EXACT_PRODUCTS", 0)
-    exact = fit.shares(embedded_snps(design.panel, crowded.window.snps, fit.covariance))
+    exact = filled_columns(design, crowded.window.snps, dominance=False).embedded(fit).shares(fit)
     quick, slow = (
         credible.credible_set(design, 1500, crowded.window, shares, fit.freedom)
         for shares in (crowded.shares(fit), exact)
