@@ -113,7 +113,7 @@ def test_pruning_follows_positions_and_leaves_no_correlated_pair(tmp_path):
     for snp in range(1, 120):
         panel.copies[snp] = np.where(rng.random(70) < 0.8, panel.copies[snp - 1], panel.copies[snp])
     whole = loaded(panel, tmp_path).store.panel(np.arange(120), np.arange(70))
-    chromosomes, positions, shuffle = np.arange(120) // 60, np.arange(120) * 1000, rng.permutation(120)
+    chromosomes, positions, shuffle = np.arange(120) // 60, np.arange(1, 121) * 1000, rng.permutation(120)
     kept = whole.prune(chromosomes, positions, Pruning(9, True, 1, 0.3))
     assert_array_equal(whole.prune(chromosomes, positions, Pruning(10, False, 1, 0.3)), kept)
     shuffled = whole.take(shuffle).prune(chromosomes[shuffle], positions[shuffle], Pruning(10, False, 1, 0.3))

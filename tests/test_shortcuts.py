@@ -8,8 +8,9 @@ from conftest import DEMO, table
 from helpers import cross_copies, random_copies, read_copies, trait_on
 
 from gwastool.core.covariance import spectral
+from gwastool.core.mixed.fit import embedded_snps
 from gwastool.core.regression import scad
-from gwastool.methods import credible, mblasso
+from gwastool.methods import columns, credible, mblasso
 from gwastool.methods.loci import find_loci
 from gwastool.methods.posterior import Posterior
 from gwastool.settings.methods import Calling, Mblasso
@@ -31,9 +32,6 @@ def test_stopping_scad_early_keeps_the_candidates(monkeypatch, request, name):
         mblasso, "cross_validated_scad", functools.partial(scad.cross_validated_scad, patience=100)
     )
     assert quick == [mblasso.mblasso(trait, Mblasso()).snps.tolist() for trait in traits]
-
-
-from gwastool.methods.columns import filled_columns
 
 
 def test_many_qtns_get_the_same_calls_from_single_precision(monkeypatch):
@@ -59,7 +57,8 @@ def test_a_crowded_neighbourhood_gives_the_credible_set_of_exact_tests(monkeypat
     design, fit = trait.design, trait.tested_null
     (crowded,) = credible.neighbourhoods(design, fit, np.array([1500]), np.array([False]))
     monkeypatch.setattr(credible, "_EXACT_PRODUCTS", 0)
-    exact = filled_columns(design, crowded.window.snps, dominance=False).embedded(fit).shares(fit)
+    monkeypatch.setattr(columns, "fill_gaps", lambda *_, **__: None)
+    exact = fit.shares(embedded_snps(design.panel, crowded.window.snps, fit.covariance))
     quick, slow = (
         credible.credible_set(design, 1500, crowded.window, shares, fit.freedom)
         for shares in (crowded.shares(fit), exact)

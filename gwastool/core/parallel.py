@@ -108,8 +108,8 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], most: int | None
     return [job.results[index] for index in range(len(items))]
 
 
-def streamed(work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
-    """As `each`, `ahead` items at a time. Threads take turns to draw the next, so drawing overlaps work."""
+def streamed(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `each`, a few items at a time. Threads take turns to draw the next, so drawing overlaps work."""
     drawing, source, outcomes = threading.Lock(), iter(items), list[Future[Result]]()
 
     def step(_: int) -> None:
@@ -123,7 +123,7 @@ def streamed(work: Callable[[Item], Result], items: Iterable[Item], ahead: int) 
             outcome.set_exception(error)
 
     while True:
-        each(step, range(ahead))
+        each(step, range(4 * min(threads(), 8)))
         for outcome in outcomes:
             if isinstance(outcome.exception(), StopIteration):
                 return

@@ -42,7 +42,7 @@ class Run:
     label: str
     traits: pl.DataFrame  # TRAIT and M, the SNPs tested, for each trait that was analysed
     calls: pl.DataFrame  # _CALL_COLUMNS
-    candidates: pl.DataFrame | None = None  # of a forest: TRAIT CHR BP IMPORTANCE RANK
+    candidates: pl.DataFrame | None = None  # of a forest: TRAIT CHR BP SNP IMPORTANCE RANK
     options: frozenset[str] = frozenset()  # those of _SUITS that apply to it
 
 
@@ -160,7 +160,7 @@ def _read_own(source: Source, scoring: Scoring, unit: Unit) -> list[Run]:
         )
     forest = None
     if "IMPORTANCE" in candidates:
-        forest = standardised(candidates, ("TRAIT", "CHR", "BP", "IMPORTANCE", "RANK"))
+        forest = standardised(candidates, ("TRAIT", "CHR", "BP", "SNP", "IMPORTANCE", "RANK"))
     chosen = {source.label: calls}
     if scoring.rule == "published":
         chosen = {source.label: _published_calls(candidates, scoring)}

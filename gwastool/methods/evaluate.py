@@ -164,7 +164,7 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, 
     by_trait = {(ALL, metric): matrix(counts, rate, by_qtn=False) for metric, rate in rates.items()}
 
     if run.candidates is not None:
-        site = ["TRAIT", "CHR", "BP"]
+        site = ["TRAIT", "CHR", "BP", *["SNP"] * (not in_bp or 0 in qtns["BP"])]
         chosen = qtns.join(run.candidates, on=site, maintain_order="left_right")
         others = run.candidates.join(qtns, on=site, how="anti", maintain_order="left")
         by_qtn["SELECTED"] = found(chosen)

@@ -143,7 +143,7 @@ def genotype_blocks(population: Population, positions: Ints, ancestry: Floats) -
             return _offspring(population, sites, ancestry, meioses, along, rng)
         return _unrelated(population, sites, ancestry, rng)
 
-    return parallel.streamed(draw, blocks(), ahead=4 * parallel.threads())
+    return parallel.streamed(draw, blocks())
 
 
 def as_imputed(true: Coded, population: Population, start: int) -> Coded:

@@ -194,6 +194,8 @@ class TraitResults:
                 caption += f" Calls are labelled by {'SNP' if self.genes is None else 'nearest gene'}."
             if joint and len(calls):
                 caption += " A stem joins a call's P in the scan to its P in the model of all calls."
+            if joint and "MODE" in calls and (calls["MODE"] != "additive").any():
+                caption += " The scan is additive, so it may not show a call with dominance."
             draw = partial(
                 genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, joint
             )
@@ -219,7 +221,8 @@ class TraitResults:
         return pictures
 
     def _locus(self, call: dict[str, Any], scan: Scan | None) -> Locus | None:
-        if scan and self.ld is not None:
+        in_scan = call.get("MODE", "additive") == "additive" or self.settings.genotypic_scan
+        if scan and self.ld is not None and in_scan:
             snps, label = scan.at(self.ld.filter(CALL=call["CALL"])).rename({"SCAN": "HEIGHT"}), LOG_P
         elif self.credible is not None and call["CS_START"] is not None:
             snps = self.credible.filter(

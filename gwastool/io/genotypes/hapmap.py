@@ -7,14 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
+from gwastool.core import parallel
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.parsing.cells import count_places
 from gwastool.errors import InputError
 from gwastool.io.genotypes import letters
+from gwastool.io.genotypes.checks import check_names, cut_short
 from gwastool.io.genotypes.dataset import Genotypes, samples_named
 from gwastool.io.genotypes.long_lines import Block, scan_lines
 from gwastool.io.genotypes.plink import parse_positions
-from gwastool.io.genotypes.spool import Part, check_names, cut_short, in_parallel, spool
+from gwastool.io.genotypes.spool import Part, spool
 from gwastool.io.text import Row, TextFile, filled_width, split
 from gwastool.settings.inputs import GenotypeSource
 
@@ -92,5 +94,7 @@ def read_hapmap(path: Path, source: GenotypeSource) -> Genotypes:
     names = header.cells[_FIXED_COLUMNS:]
     check_names(path, header.line, names)
     blocks = scan_lines(file, _site_lines(file, header), _FIXED_COLUMNS, len(names), numbers=False)
-    store, variants = spool(path, in_parallel(lambda block: _part(file, block, names, source.ploidy), blocks))
+    store, variants = spool(
+        path, parallel.streamed(lambda block: _part(file, block, names, source.ploidy), blocks)
+    )
     return Genotypes(store, variants, samples_named(names), path)

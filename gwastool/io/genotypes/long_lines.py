@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gwastool.core import parallel
 from gwastool.core.parsing.cells import WRONG_WIDTH, Cells, LineFault, scan_cells
-from gwastool.io.genotypes.spool import BLOCK_CALLS, in_parallel
+from gwastool.io.genotypes.spool import BLOCK_CALLS
 from gwastool.io.text import Row, TextFile, split
 
 _MOST_LINES = 1024  # so that a block's indels cannot fill its palette
@@ -52,4 +53,4 @@ def scan_lines(
         rows = [Row(number, own) for (number, _), own in zip(batch, starts, strict=True)]
         return Block(cells, [file.fitted(row, leading) for row in rows])
 
-    return in_parallel(scan, batches())
+    return parallel.streamed(scan, batches())

@@ -10,6 +10,7 @@ from gwastool.core.arrays import Ints
 from gwastool.core.parsing.cells import NUMBERS
 from gwastool.errors import InputError
 from gwastool.io.genotypes import letters, maps
+from gwastool.io.genotypes.checks import check_samples
 from gwastool.io.genotypes.dataset import PEDIGREE_COLUMNS, Genotypes
 from gwastool.io.genotypes.long_lines import scan_lines
 from gwastool.io.genotypes.marker_table.calls import parts_of_calls
@@ -56,10 +57,7 @@ def read_ped(ped: Path, map_path: Path, source: GenotypeSource) -> Genotypes:
     with Scratch(ped) as scratch:
         grid = Grid(file, scan_lines(file, lines, len(_COLUMNS), width, numbers=False), scratch)
         samples = pl.DataFrame(dict(zip(_COLUMNS, grid.labels, strict=True)))
-        for row in samples.select(~pl.struct("FID", "IID").is_first_distinct()).to_series().arg_true()[:1]:
-            raise file.error(
-                grid.lines[row], f"sample {samples['IID'][row]} is named twice. Rename one of them."
-            )
+        check_samples(ped, grid.lines, samples)
         words = _alleles(grid, each)
         pairs = [one + other for one in words for other in words] if each == 2 else words
         calls = [() if set(pair) & set(_MISSING_ALLELES) else pair for pair in pairs]

@@ -12,10 +12,12 @@ import numpy as np
 import pgenlib
 import polars as pl
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.core.genotypes.dosage_code import NO_CALL, WHOLE, Coded, decode, encode
 from gwastool.errors import InputError
 from gwastool.io.genotypes import maps, plink
+from gwastool.io.genotypes.checks import check_samples
 from gwastool.io.genotypes.dataset import (
     FAILS_FILTER,
     Genotypes,
@@ -23,7 +25,7 @@ from gwastool.io.genotypes.dataset import (
     fails_filter,
     with_fam_columns,
 )
-from gwastool.io.genotypes.spool import Part, in_parallel, snp_blocks, spool
+from gwastool.io.genotypes.spool import Part, snp_blocks, spool
 from gwastool.io.text import TextFile, filled_width, require_file
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of
@@ -78,10 +80,9 @@ def _read_psam(path: Path) -> pl.DataFrame:
             header.line, "the header needs IID and no name twice, and then a row for each sample."
         )
     samples = pl.DataFrame([row.cells for row in rows], dict.fromkeys(names, pl.String), orient="row")
-    samples = with_fam_columns(samples.drop("SID", strict=False))
-    for row in samples.select(~pl.struct("FID", "IID").is_first_distinct()).to_series().arg_true()[:1]:
-        raise file.error(rows[row].line, f"sample {samples['IID'][row]} is named twice. Rename one of them.")
-    return samples
+    return check_samples(
+        path, [row.line for row in rows], with_fam_columns(samples.drop("SID", strict=False))
+    )
 
 
 def _coded(copies: Floats, ploidy: int) -> Coded:
@@ -127,7 +128,7 @@ def read_pgen(pgen: Path, pvar: Path, psam: Path, source: GenotypeSource) -> Gen
                 "make them again."
             ) from error
 
-    parts = in_parallel(
+    parts = parallel.streamed(
         lambda read: Part(_coded(read[1], ploidy), by_alternative(snps.sites[read[0]]), ploidy), blocks()
     )
     return Genotypes(*spool(pgen, parts), samples, psam, snps.unit)

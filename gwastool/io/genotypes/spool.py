@@ -2,12 +2,11 @@
 
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,24 +19,7 @@ from gwastool.core.genotypes.stores import least_bits, store_of
 from gwastool.errors import InputError
 from gwastool.io.genotypes.dataset import VARIANT_SCHEMA
 
-Result = TypeVar("Result")
 BLOCK_CALLS = 1 << 21
-
-
-def check_names(path: Path, line: int, names: Sequence[str]) -> None:
-    if not names:
-        raise InputError(f"{path}, line {line}: the header names no samples, so the file has no genotypes.")
-    if "" in names:
-        raise InputError(f"{path}, line {line}: sample {names.index('') + 1} has no name. Give it one.")
-    for name, uses in Counter(names).most_common(1):
-        if uses > 1:
-            raise InputError(f"{path}, line {line}: sample {name} is named twice. Rename one of them.")
-
-
-def cut_short(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}, line {line}: the file ends in mid-line, so it is truncated. Make or copy it again."
-    )
 
 
 def snp_blocks(m: int, n: int) -> list[slice]:
@@ -113,8 +95,3 @@ def spool(origin: Path, parts: Iterable[Part]) -> tuple[Store, pl.DataFrame]:
 def with_variant_types(sites: pl.DataFrame) -> pl.DataFrame:
     filled = sites.with_columns(pl.col("SNP").replace("", "."), CM=sites.get_column("CM", default=0.0))
     return filled.select(*VARIANT_SCHEMA, pl.exclude(*VARIANT_SCHEMA)).cast(dict(VARIANT_SCHEMA))  # type: ignore[arg-type]
-
-
-def in_parallel(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-    """In order, a few at a time. One thread takes the next item, and so reads, while the others work."""
-    return parallel.streamed(work, items, ahead=4 * min(parallel.threads(), 4))

@@ -11,14 +11,16 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Ints
 from gwastool.core.parsing import vcf_calls
 from gwastool.core.parsing.vcf_calls import BAD_CHANCES, BAD_DOSAGE, DOSAGES, NO_CALLS, WRONG_WIDTH, Lines
 from gwastool.errors import InputError
 from gwastool.io.compression import decompressed
+from gwastool.io.genotypes.checks import check_names, cut_short
 from gwastool.io.genotypes.dataset import FAILS_FILTER, Genotypes, by_alternative, fails_filter, samples_named
 from gwastool.io.genotypes.plink import parse_positions
-from gwastool.io.genotypes.spool import Part, check_names, cut_short, in_parallel, spool
+from gwastool.io.genotypes.spool import Part, spool
 from gwastool.io.text import encoding_of, open_bytes, require_file
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of
@@ -110,7 +112,7 @@ def _read_sites(
         return text, vcf_calls.parse_vcf(text, len(names), source.dosage, source.ploidy)
 
     def parts(line: int) -> Iterator[Part]:
-        for text, lines in in_parallel(parse, blocks):
+        for text, lines in parallel.streamed(parse, blocks):
             outcomes, (outcome, sample) = lines.outcomes[:, 0], lines.outcomes[-1].tolist()
             if outcome >= WRONG_WIDTH:
                 fault = _fault(b"".join(text).split(b"\n")[len(outcomes) - 1], outcome, sample, names)

@@ -77,12 +77,13 @@ def summarise(run: Session, settings: Association) -> None:
         counts["N_PUBLISHED"] = "published"
         traits = traits.join(_best_loci(run), on="TRAIT", how="left", maintain_order="left")
     lines = [*_table(traits, counts), *_rules(settings)]
-    if settings.two_stage and (traits["GENE_ACTION"] == "genotypic").any():
+    outbred = bool((traits["GENE_ACTION"] == "genotypic").any())
+    if settings.two_stage and outbred:
         lines.append("A locus may act additively or by dominance: see MODE. --model additive turns that off.")
     if grouped := len(traits.filter(pl.col("HIDDEN_GROUPS") > 0)):
         lines.append(
             f"In {count_of(grouped, 'trait')}, families or subpopulations differ by more than their kinship "
-            "explains. The tests allow for that."
+            f"explains{', or inbreeding has an effect' * outbred}. The tests allow for that."
         )
     log.info("%s", "\n".join(lines))
 

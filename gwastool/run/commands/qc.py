@@ -91,6 +91,7 @@ def run_qc(request: QcRequest) -> None:
         with timed("reading"):
             require_tables(trait_source, filters)
             genotypes = read_genotypes(source)
+        run.facts["unit"] = genotypes.unit
         if genotypes.store.bits > 2 and request.out != STDOUT:
             run.outputs.require_free("qc", request.command, [*tables, *fileset_suffixes(diploid_calls=False)])
             log.info("A .bed cannot hold these genotypes, so they go to a .pgen, for --pfile.")

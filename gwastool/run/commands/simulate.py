@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gwastool import schema
+from gwastool.core import parallel
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.genotypes.stores import store_of
@@ -15,7 +16,7 @@ from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.genotypes.filesets import genotype_files
 from gwastool.io.genotypes.formats import read_genotypes
 from gwastool.io.genotypes.plink import write_plink
-from gwastool.io.genotypes.spool import Part, in_parallel, snp_blocks, spool
+from gwastool.io.genotypes.spool import Part, snp_blocks, spool
 from gwastool.io.genotypes.writing import fileset_suffixes, write_genotypes
 from gwastool.io.positions import shown
 from gwastool.io.selection import filter_files
@@ -61,7 +62,7 @@ def _make_genotypes(run: Session, population: Population) -> Genotypes:
             spool(origin, (Part(block, ploidy=population.ploidy) for block in blocks))[0],
             np.arange(len(variants)),
         )
-        written = in_parallel(
+        written = parallel.streamed(
             lambda block: simulate_genotypes.as_imputed(
                 store.coded(rows[block], np.arange(n)), population, block.start
             ),

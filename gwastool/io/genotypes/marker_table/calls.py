@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Ints
 from gwastool.core.genotypes.dosage_code import NO_CALL, Coded, encode
 from gwastool.core.parsing.cells import NUMBERS, number_of
@@ -14,7 +15,7 @@ from gwastool.io.genotypes import letters
 from gwastool.io.genotypes.letters import Call
 from gwastool.io.genotypes.marker_table.coding import Stated, find_coding
 from gwastool.io.genotypes.marker_table.grid import Grid
-from gwastool.io.genotypes.spool import Part, in_parallel
+from gwastool.io.genotypes.spool import Part
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of, some_of
 
@@ -58,7 +59,7 @@ def _of_numbers(
         for name, code in (("A1", "1"), ("A2", "2"))
     )
     named = sites.with_columns(usual)
-    return in_parallel(
+    return parallel.streamed(
         lambda item: Part(Coded.of(item[1]), named.slice(item[0], len(item[1])), coding.ploidy),
         _numbered(blocks(meanings)),
     )
@@ -86,7 +87,7 @@ def parts_of_calls(
             ploidy,
         )
 
-    return in_parallel(part, _numbered(blocks))
+    return parallel.streamed(part, _numbered(blocks))
 
 
 def _in_plain_letters(grid: Grid) -> list[str]:

@@ -10,7 +10,7 @@ from gwastool.core.arrays import Ints
 from gwastool.core.parsing.cells import MOST_WORDS, NUMBERS, count_places, look_up
 from gwastool.errors import InputError
 from gwastool.io.genotypes.long_lines import Block
-from gwastool.io.genotypes.spool import Scratch, in_parallel, snp_blocks
+from gwastool.io.genotypes.spool import Scratch, snp_blocks
 from gwastool.io.text import TextFile
 
 _TRANSPOSED_CELLS = 1 << 26
@@ -28,7 +28,7 @@ class Grid:
         def counted(block: Block) -> tuple[Block, Ints]:
             return block, count_places(block.cells.places.reshape(1, -1), len(block.cells.steps))[0]
 
-        for block, uses in in_parallel(counted, blocks):
+        for block, uses in parallel.streamed(counted, blocks):
             keys, lines = block.cells.steps, np.array([row.line for row in block.rows])
             for entry, word in block.cells.words.items():
                 keys[entry] = NUMBERS + self.words.setdefault(word, len(self.words))
@@ -59,7 +59,7 @@ class Grid:
 
     def rows(self, meanings: Ints) -> Iterator[Ints]:
         """Blocks of rows, with each cell as the 16-bit `meanings` have it for its key."""
-        return in_parallel(lambda index: self._read(index, meanings), range(len(self._keys)))
+        return parallel.streamed(lambda index: self._read(index, meanings), range(len(self._keys)))
 
     def columns(self, meanings: Ints, together: int = 1) -> Iterator[Ints]:
         """As `rows`, transposed. A block has a multiple of `together`."""

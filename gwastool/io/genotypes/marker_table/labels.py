@@ -11,11 +11,11 @@ import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io.genotypes import maps
+from gwastool.io.genotypes.checks import check_names, check_samples
 from gwastool.io.genotypes.dataset import PEDIGREE_COLUMNS, samples_named, with_fam_columns
 from gwastool.io.genotypes.maps import GivenUnit, Map
 from gwastool.io.genotypes.marker_table.grid import Grid
 from gwastool.io.genotypes.marker_table.layout import Layout
-from gwastool.io.genotypes.spool import check_names
 from gwastool.io.numbers import parse_numbers
 from gwastool.io.tables.names import claim
 from gwastool.wording import count_of, some_of
@@ -52,11 +52,7 @@ def samples_in_rows(layout: Layout, grid: Grid) -> pl.DataFrame | None:
         return None
     traits = {"PHENO1": columns["PHENOTYPE"]} if "PHENOTYPE" in columns else {}
     samples = with_fam_columns(pl.DataFrame(known | traits | {"IID": names}))
-    for row in (names == "").arg_true()[:1]:
-        raise grid.file.error(grid.lines[row], "the sample has no ID. Fill it in.")
-    for row in samples.select(~pl.struct("FID", "IID").is_first_distinct()).to_series().arg_true()[:1]:
-        raise grid.file.error(grid.lines[row], f"sample {names[row]} is named twice. Rename one of them.")
-    return samples
+    return check_samples(grid.file.path, grid.lines, samples)
 
 
 def _family_and_name(joined: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io.genotypes import maps
+from gwastool.io.genotypes.checks import check_names
 from gwastool.io.genotypes.dataset import UNNAMED, Genotypes, samples_named
 from gwastool.io.genotypes.long_lines import scan_lines
 from gwastool.io.genotypes.maps import Map
@@ -19,7 +20,7 @@ from gwastool.io.genotypes.marker_table.coding import Stated
 from gwastool.io.genotypes.marker_table.grid import Grid
 from gwastool.io.genotypes.marker_table.layout import Layout, Rows, find_layout, hinted_rows, stated_rows
 from gwastool.io.genotypes.plink import read_fam
-from gwastool.io.genotypes.spool import Scratch, check_names, spool
+from gwastool.io.genotypes.spool import Scratch, spool
 from gwastool.io.tables.names import heads_labels
 from gwastool.io.text import Row, TextFile, is_comment
 from gwastool.settings.inputs import GenotypeSource
