@@ -307,6 +307,25 @@ PHENOTYPES = Table(
         Column("N_REMOVED", "whole", "samples with a value that the filters removed"),
     ),
 )
+TRIAL = Table(
+    "trial",
+    "trait over all environments, and in each",
+    (
+        _TRAIT,
+        Column("ENV", "text", "the environment, or `NA` for all together"),
+        Column("LINES", "whole", "the lines measured, with or without genotypes"),
+        Column("PLOTS", "whole", "their plots"),
+        Column("MEAN", "real", "the mean of their adjusted means"),
+        Column("H2", "real", "the heritability of a line's mean; `NA` if no line is replicated"),
+        Column("V_LINE", "real", "the variance between lines"),
+        Column("V_GXE", "real", "of lines by environments; `NA` if it cannot be told from the residual"),
+        Column(
+            "V_RESIDUAL", "real", "between plots. A column `V_DESIGN_NAME` follows for each design factor"
+        ),
+    ),
+)
+MEANS = Table("means", "line", _SAMPLE)
+TRIAL_TABLES = MEANS, TRIAL  # of all traits, even in a shard
 # These go on with a column of numbers for each component, population, trait or sample.
 PCS, ANCESTRY, ADMIXTURE, PHENO, KINSHIP = (
     Table(name, "sample", _SAMPLE) for name in ("pcs", "ancestry", "admixture", "pheno", "kinship")

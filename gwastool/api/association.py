@@ -41,6 +41,8 @@ class Result:
     genes: pl.DataFrame | None = None
     scan: pl.DataFrame | None = None
     ld: pl.DataFrame | None = None
+    means: pl.DataFrame | None = None
+    trial: pl.DataFrame | None = None
 
     def __repr__(self) -> str:
         tables = {one.name: getattr(self, one.name) for one in fields(self)}
@@ -133,6 +135,7 @@ def _associate(
         tables = {table.name: _joined(outcomes, table, genotypes.unit) for table in task.tables}
         statuses = {outcome.status: naming_arguments(outcome.status) for outcome in failed}
         tables["traits"] = tables["traits"].with_columns(pl.col("STATUS").replace(statuses))
+        tables |= {table.name: frame.fill_nan(None) for table, frame in cohort.trial_tables.items()}
         return Result(**tables)
 
 

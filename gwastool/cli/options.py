@@ -139,6 +139,20 @@ traits = combine(
     files_option("Traits", "--pheno", "Table of traits; without one, those of the .fam."),
     names_option("Traits", "--pheno-name", "Traits to use. Without it, every column of measurements."),
     setting("Traits", TraitSource, "mpheno", "Use the Kth trait alone.", metavar="K"),
+    option(
+        "Traits",
+        "--sheet",
+        multiple=True,
+        metavar="NAME",
+        help="The sheet of a workbook. Repeat it to give each workbook its own.",
+    ),
+    names_option(
+        "Traits", "--env", "In a table of plots, the columns that make an environment, such as site,year."
+    ),
+    names_option("Traits", "--design", "The factors within an environment, such as rep,block."),
+    setting(
+        "Traits", TraitSource, "by_env", "Analyse each environment alone, in place of the means over all."
+    ),
     setting("Traits", TableOptions, "duplicates", "What to do with a sample that has several rows."),
     names_option(
         "Traits",

@@ -50,7 +50,7 @@ def qc(**values: Any) -> None:
     if not values["pheno"]:
         if values["pheno_name"] or values["mpheno"]:
             raise click.UsageError("qc summarises the traits of --pheno alone. Name that file.")
-        warn_of_idle(["duplicates", "missing", "decimal"], "without --pheno")
+        warn_of_idle(["duplicates", "missing", "decimal", "sheet"], "without --pheno")
     request = request_of(QcRequest)
     from gwastool.run.commands.qc import run_qc
 

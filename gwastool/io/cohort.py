@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
@@ -16,6 +17,7 @@ from gwastool.io.tables.covariates import Covariate, read_covariates
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
 from gwastool.io.text import require_file
+from gwastool.schema import Table
 from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 from gwastool.wording import count_of, some_of
 
@@ -35,6 +37,7 @@ class Cohort:
     covariates: Floats  # (c, len(samples)), dummy-coded, without an intercept
     possible_factors: list[int]  # the covariates whose numbers may be labels
     kinship: Floats | None
+    trial_tables: dict[Table, pl.DataFrame]
 
 
 def _table_files(trait_source: TraitSource, filters: Filters) -> list[Path]:
@@ -142,4 +145,5 @@ def join_cohort(
         design,
         possible_factors,
         kinship,
+        traits.trial_tables,
     )

@@ -20,6 +20,7 @@ import polars as pl
 
 from gwastool.core.arrays import Ints
 from gwastool.errors import InputError
+from gwastool.io import workbooks
 from gwastool.io.compression import decompressed
 from gwastool.io.numbers import DecimalMark, DecimalMarks, Numbers
 from gwastool.settings.inputs import InMemory
@@ -261,8 +262,18 @@ class TextFile:
         return self.decimal_marks.parse(cells, columns)
 
 
-def open_text(source: str, mark: DecimalMark | None = None) -> TextFile:
+def is_workbook(source: str) -> bool:
+    return Path(source).suffix.lower() in workbooks.SUFFIXES
+
+
+def open_text(source: str, mark: DecimalMark | None = None, sheet: str | None = None) -> TextFile:
     """A path, or text that stands for one."""
+    if is_workbook(source):
+        path = Path(source)
+        if not isinstance(source, InMemory):
+            require_file(path)
+        content = source.content if isinstance(source, InMemory) else path.read_bytes()
+        return TextFile(path, workbooks.sheet_as_text(path, content, sheet)).split_by("\t", mark or ".")
     if not isinstance(source, InMemory):
         return TextFile(Path(source), mark=mark)
     file = TextFile(Path(source), source.content, mark)

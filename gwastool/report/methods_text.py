@@ -110,7 +110,15 @@ def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
         sentences.append("Sites that failed their FILTER were removed.")
     filled = ", or were imputed from linked SNPs where loci were placed" * ("GENE_ACTION" in traits)
     sentences.append(f"Missing genotypes took the SNP's mean{filled}.")
-    if request.tables.duplicates == "mean":
+    if request.traits.is_trial:
+        design = (
+            f", with {_listed(list(request.traits.design))} as random effects"
+            if request.traits.design
+            else ""
+        )
+        where = "in each environment" if request.traits.by_env else "over all plots"
+        sentences.append(f"Each line's adjusted mean {where} came from a mixed model fitted by REML{design}.")
+    elif request.tables.duplicates == "mean":
         sentences.append("Repeated measurements of a sample were averaged.")
     if scale := {"log": "natural logarithms", "rank": "rank-normal scores"}.get(request.traits.transform):
         sentences.append(f"Trait values were replaced by their {scale}.")

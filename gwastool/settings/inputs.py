@@ -78,13 +78,24 @@ class TraitSource(Settings):
     pheno_name: tuple[str, ...] = ()
     mpheno: int | None = within(1, default=None)
     transform: Literal["none", "log", "rank"] = "none"
+    env: tuple[str, ...] = ()
+    design: tuple[str, ...] = ()
+    by_env: bool = False
     covar: tuple[str, ...] = file(())
     covar_name: tuple[str, ...] = ()
     factor: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     kinship: str | None = file()
 
+    @property
+    def is_trial(self) -> bool:
+        return bool(self.env or self.design)
+
     def conflicts(self) -> Iterator[str]:
+        if self.is_trial and not self.pheno:
+            yield "--env and --design name columns of --pheno. Give that table."
+        if self.by_env and not self.env:
+            yield "--by-env needs --env, the columns that make an environment."
         if self.pheno_name and self.mpheno:
             yield "Choose traits with --pheno-name or with --mpheno, not both."
         for name in ("covar_name", "factor", "numeric"):
@@ -98,6 +109,7 @@ class TableOptions(Settings):
     id_column: tuple[str, ...] = ()
     duplicates: Literal["error", "mean"] = "error"
     missing: tuple[str, ...] = ()
+    sheet: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
 
     def with_absolute_paths(self) -> Self:

@@ -54,6 +54,8 @@ class StudyRequest(PanelRequest):
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
+        if self.traits.is_trial and self.tables.duplicates == "mean":
+            yield "--env and --design weigh the plots themselves. Leave out --duplicates."
         for name in ("resume", "shard"):
             if getattr(self, name) and self.out == STDOUT:
                 yield f"--{name} needs files. Give --out a prefix instead of -."

@@ -35,6 +35,8 @@ class Role(enum.Enum):
     SERIAL = "row or plot numbers"
     NUMBERS = "numbers"
     TEXT = "text"
+    DESIGN = "the trial's design"
+    DESCRIPTION = "descriptive"
     # As the file itself declares them:
     TRAIT = "a trait"
     COVARIATE = "a covariate"

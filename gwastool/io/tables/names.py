@@ -11,6 +11,10 @@ _SAMPLE = re.compile(
 )
 _ANY_ID = re.compile(rf"(?i:(.*[ _.-])?ids?|name|entry{_SUFFIX})|.*[a-z]I[Dd]s?")
 _PLOT = re.compile(f"plot{_SUFFIX}", re.IGNORECASE)
+_ENVIRONMENT = re.compile(
+    f"(env|environ|environment|site|loc|location|year|yr|season|trial|experiment|expt?|field){_SUFFIX}",
+    re.IGNORECASE,
+)
 _SOMETHING_ELSE = re.compile(
     "(plot|row|col|column|range|rep|block|herd|batch|family|sire|dam|father|mother|parent|index|idx|obs|"
     rf"order){_SUFFIX}|fid|pat|mat|n[or]?\.?|#|unnamed: 0|\.\.\.1",
@@ -44,6 +48,10 @@ def claim(name: str) -> Claim:
 
 def is_plot(name: str) -> bool:
     return bool(_PLOT.fullmatch(name))
+
+
+def is_environment(name: str) -> bool:
+    return bool(_ENVIRONMENT.fullmatch(name))
 
 
 def heads_labels(name: str) -> bool:

@@ -17,7 +17,7 @@ from gwastool.io.tables.grid import Grid, find_grid
 from gwastool.io.tables.id_column import Join, NoEvidence
 from gwastool.io.tables.layout import UNNUMBERED, SampleTable, lay_out
 from gwastool.io.tables.missing import MissingCodes
-from gwastool.io.text import TextFile, open_text
+from gwastool.io.text import TextFile, is_workbook, open_text
 from gwastool.settings.inputs import InMemory, TableOptions
 from gwastool.wording import count_of, suggestion
 
@@ -43,9 +43,10 @@ def no_such_column(paths: Sequence[Path], names: Sequence[str], name: str, optio
 
 class TableReader:
     def __init__(self, samples: pl.DataFrame, options: TableOptions) -> None:
-        self.index, self.options, self._samples = SampleIndex(samples), options, samples
+        self.index, self.options, self.samples = SampleIndex(samples), options, samples
         self.missing = MissingCodes(options.missing)
         self._unused_choices = list(options.id_column)
+        self._workbooks = 0
         self._paths: list[Path] = []
         self._names: list[str] = []
 
@@ -115,7 +116,11 @@ class TableReader:
         return cells
 
     def _open(self, source: str) -> TextFile:
-        return open_text(source, {"point": ".", "comma": ",", None: None}[self.options.decimal])
+        """One --sheet serves every workbook, and several serve one each."""
+        sheet = None
+        if is_workbook(source) and (sheets := self.options.sheet):
+            sheet, self._workbooks = sheets[min(self._workbooks, len(sheets) - 1)], self._workbooks + 1
+        return open_text(source, {"point": ".", "comma": ",", None: None}[self.options.decimal], sheet)
 
     def tables(self, paths: Sequence[str], stem: str) -> list[SampleTable]:
         """Columns without a name are numbered on from one table to the next."""
@@ -135,7 +140,7 @@ class TableReader:
 
     def fam_table(self, path: Path) -> SampleTable:
         """The traits that came with the genotypes."""
-        traits = self._samples.drop(PEDIGREE_COLUMNS)
+        traits = self.samples.drop(PEDIGREE_COLUMNS)
         text = traits.write_csv(separator="\t", include_header=False, quote_style="never")
         file = TextFile(path, content=text.encode()).split_by("\t")
         grid = Grid(file, traits.columns, ["data"] * traits.width, 1, self.index)
@@ -145,7 +150,7 @@ class TableReader:
 
     def listed_samples(self, source: str, must_match: bool) -> Ints:
         """The genotyped samples that a file lists."""
-        path, file, index = Path(source), self._open(source), self.index
+        path, file, index = Path(source), open_text(source, None), self.index
         rows = [row.cells for row in file.head]
         listed: Ints = np.zeros(0, np.int64)
         if len(rows) == 1 and len(rows[0]) > 2 and all(cell in index for cell in rows[0] if cell):
@@ -166,6 +171,8 @@ class TableReader:
 
     def finish(self) -> None:
         """Refuse a choice that no table had a column for."""
+        for sheet in self.options.sheet[self._workbooks :]:
+            raise InputError(f"--sheet {sheet} applies to no workbook of this run. Remove it.")
         columns = [
             name for name in self.missing.by_column if column_named(list({*self._names}), name) is None
         ]

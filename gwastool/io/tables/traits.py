@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
@@ -15,6 +16,7 @@ from gwastool.io.tables.cells import NUMBER, WORD
 from gwastool.io.tables.layout import Role, SampleTable
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.variables import Column
+from gwastool.schema import Table
 from gwastool.settings.inputs import TraitSource
 from gwastool.wording import count_of, some_of
 
@@ -41,6 +43,7 @@ _AFFIRMATIVE = {
 class Traits:
     names: list[str]
     values: Floats  # (len(names), genotyped samples), NaN where missing
+    trial_tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
 
 
 def _no_traits(tables: Sequence[SampleTable], reader: TableReader) -> InputError:
@@ -82,7 +85,7 @@ def _choose(tables: Sequence[SampleTable], source: TraitSource, reader: TableRea
     traits = [column for column in columns if column.role in _TRAITS]
     if not traits:
         raise _no_traits(tables, reader)
-    variables.log_passed_over([column for column in columns if column.role not in _TRAITS])
+    variables.log_passed_over([column for column in columns if column.role not in (*_TRAITS, Role.DESIGN)])
     kth = source.mpheno and _kth_trait(columns, source.mpheno)
     return [column for column in traits if not kth or column.name == kth]
 
@@ -146,24 +149,63 @@ def _fam_traits(path: Path, reader: TableReader) -> SampleTable:
     return table
 
 
-def read_traits(source: TraitSource, reader: TableReader, samples_path: Path, used: Ints) -> Traits:
-    """From --pheno, else from the .fam. Only the `used` samples must suit the log transform."""
-    tables = reader.tables(source.pheno, "PHENO") or [_fam_traits(samples_path, reader)]
+def _chosen_as_numbers(
+    tables: Sequence[SampleTable], source: TraitSource, reader: TableReader
+) -> list[Column]:
     chosen = _choose(tables, source, reader)
     for name in source.pheno_name and dict.fromkeys(
         one.name for one in chosen if one.role is not Role.NUMBERS
     ):
         _code_two_words([column for column in chosen if column.name == name], reader)
+    return chosen
+
+
+def _clean(
+    table: SampleTable, own: Sequence[int], source: TraitSource, reader: TableReader, used: Ints
+) -> None:
+    variables.check_distinct_names(table, own)
+    variables.clean_numbers(table, own, reader.missing, covariates=False)
+    if source.transform == "log":
+        _check_positive(table, own, used)
+
+
+def _read_trial(tables: Sequence[SampleTable], source: TraitSource, reader: TableReader) -> Traits:
+    from gwastool.io.tables.means import adjusted_means
+    from gwastool.io.tables.plots import read_plots, with_roles
+
+    plots = with_roles(read_plots(tables, source, reader), source)
+    chosen = _chosen_as_numbers(plots.tables, source, reader)
+    for table in plots.tables:
+        _clean(
+            table,
+            [one.at for one in chosen if one.table is table],
+            source,
+            reader,
+            table.samples[table.matched],
+        )
+    values = {
+        name: plots.values([one for one in chosen if one.name == name])
+        for name in dict.fromkeys(one.name for one in chosen)
+    }
+    if not any(np.isfinite(own).any() for own in values.values()):
+        raise InputError(f"{tables[0].path} has no value of {some_of(values)}. Check --pheno-name.")
+    means, trial = adjusted_means(plots, values, reader.samples, source.transform == "log", source.by_env)
+    return Traits(list(means), np.array(list(means.values())), trial)
+
+
+def read_traits(source: TraitSource, reader: TableReader, samples_path: Path, used: Ints) -> Traits:
+    """From --pheno, else from the .fam. Only the `used` samples must suit the log transform."""
+    tables = reader.tables(source.pheno, "PHENO") or [_fam_traits(samples_path, reader)]
+    if source.is_trial:
+        return _read_trial(tables, source, reader)
+    chosen = _chosen_as_numbers(tables, source, reader)
     parts = []
     for table in tables:
         if not (own := [column.at for column in chosen if column.table is table]):
             log.info("%s: none of its columns is among the chosen traits", table.path)
             continue
         variables.check_one_row_each(table, reader)
-        variables.check_distinct_names(table, own)
-        variables.clean_numbers(table, own, reader.missing, covariates=False)
-        if source.transform == "log":
-            _check_positive(table, own, used)
+        _clean(table, own, source, reader, used)
         variables.log_overlap(table, count_of(len(own), "trait"), used)
         parts.append(variables.by_sample(table, own, len(reader.index)))
     names, paths = [column.name for column in chosen], [str(column.table.path) for column in chosen]

@@ -15,6 +15,7 @@ from gwastool.io.numbers import Numbers
 from gwastool.io.tables import cells as kinds
 from gwastool.io.tables.layout import Role, SampleTable
 from gwastool.io.tables.missing import NINES, USUAL_CODES, MissingCodes, judge_nines
+from gwastool.io.tables.names import is_environment
 from gwastool.io.tables.reader import TableReader, column_named, no_such_column
 from gwastool.wording import count_of, some_of
 
@@ -65,15 +66,43 @@ def log_passed_over(columns: Sequence[Column]) -> None:
             log.debug("%s: passed over %s", path, ", ".join(own))
 
 
+def _environment_columns(table: SampleTable) -> list[str]:
+    """Those with few levels, in which most samples recur. The likeliest comes first."""
+    samples, found = table.samples[table.matched], []
+    labels = [
+        one
+        for one in columns_of([table])
+        if one.role is not Role.NUMBERS or table.cells.whole_numbers(one.at) is not None
+    ]
+    table.cells.load_text(one.at for one in labels[:_COLUMNS_AT_ONCE])
+    for column in labels[:_COLUMNS_AT_ONCE]:
+        names, codes = np.unique(np.array(table.cells.text(column.at))[table.matched], return_inverse=True)
+        cells, lines = len(np.unique(samples * len(names) + codes)), len(np.unique(samples))
+        named = is_environment(column.name)
+        if (
+            named or (column.role in (Role.TEXT, Role.FACTOR) and 10 * len(names) < len(samples))
+        ) and cells > 1.2 * lines:
+            found.append((not named, -cells, column.name))
+    return [name for *_, name in sorted(found)]
+
+
 def check_one_row_each(table: SampleTable, reader: TableReader) -> None:
     first_lines: dict[int, int] = {}
     for row in np.flatnonzero(table.matched) if reader.options.duplicates == "error" else []:
         line, sample = table.cells.lines[row], int(table.samples[row])
         if first_lines.setdefault(sample, line) != line:
+            remedy = (
+                "If they are replicates under the same conditions, average them with --duplicates "
+                "mean. For plots of a trial, name its columns with --env and --design."
+            )
+            if columns := _environment_columns(table):
+                remedy = (
+                    f"These columns look like environments: {some_of(columns, 6)}. Name those that make "
+                    "one with --env, and any replicates and blocks with --design."
+                )
             raise InputError(
                 f"{table.path}, line {line}: sample {reader.index.names[sample]} is also on line "
-                f"{first_lines[sample]}. If they are replicates under the same conditions, average them with "
-                "--duplicates mean. Values from different trials need a column each, or adjusted means."
+                f"{first_lines[sample]}. {remedy}"
             )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.io.results import listed_files, read_record, record_path
 from gwastool.run.session import session
@@ -17,6 +18,7 @@ from gwastool.run.traits.fingerprint import differences
 from gwastool.settings.requests import MergeRequest
 
 log = logging.getLogger("gwastool")
+_IN_EVERY_SHARD = [table.suffix for table in schema.TRIAL_TABLES]
 _KINDS = ("association", "crossval")
 
 
@@ -96,7 +98,7 @@ def run_merge(request: MergeRequest) -> None:
     with session(replace(request, command=first["command"]), kind, tables, inputs) as run:
         for suffix in tables:
             with run.outputs.stage(suffix).open("wb") as merged:
-                for shard in shards:
+                for shard in shards[:1] if suffix in _IN_EVERY_SHARD else shards:
                     with Path(f"{shard.prefix}.{suffix}").open("rb") as part:
                         if shard is not shards[0]:
                             part.readline()

@@ -86,6 +86,7 @@ def run_qc(request: QcRequest) -> None:
     pruning = Pruning(*request.indep_pairwise) if request.indep_pairwise else None
     inputs = input_files(source, trait_source, filters)
     tables = ["variants.tsv", "samples.tsv", *(["phenotypes.tsv"] if trait_source.pheno else [])]
+    tables += [table.suffix for table in schema.TRIAL_TABLES if trait_source.is_trial]
     suffixes = [*tables, *fileset_suffixes(diploid_calls=not source.dosage)]
     with session(request, "qc", suffixes, inputs) as run:
         with timed("reading"):
@@ -104,6 +105,8 @@ def run_qc(request: QcRequest) -> None:
         if trait_source.pheno:
             traits = read_traits(trait_source, reader, genotypes.origin, verdict.samples)
             run.write_table(schema.PHENOTYPES, qc.trait_table(traits, verdict.samples))
+            for table, frame in traits.trial_tables.items():
+                run.write_table(table, frame)
         reader.finish()
         with timed("writing"):
             _write_genotype_files(run, genotypes, selection, verdict)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gwastool import schema
 from gwastool.analysis.study import Announcer, Study
 from gwastool.errors import InputError
 from gwastool.io.results import listed_files, read_record
@@ -96,7 +97,8 @@ def run_traits(
     if earlier and _is_complete(earlier, request, inputs):
         log.warning("%s is already complete.", request.out)
         return dict(earlier["failures"])
-    with session(request, kind, [table.suffix for table in tables], inputs) as run:
+    written = [*tables, *schema.TRIAL_TABLES * request.traits.is_trial]
+    with session(request, kind, [table.suffix for table in written], inputs) as run:
         if claim := read_claim(request.out, kind):
             _refuse_other_shard(claim.record, request)
         with timed("reading the inputs"):
@@ -125,6 +127,8 @@ def run_traits(
         with timed("writing the tables"):
             for table in tables:
                 journal.write(run.outputs.stage(table.suffix), table)
+            for table, frame in study.cohort.trial_tables.items():
+                run.write_table(table, frame)
         failures = {names[index]: cause for index, cause in sorted(journal.failures.items())}
         # `merge` needs every shard, also one whose own traits happen to be unusable.
         if not (shard and (request.force or all(map(study.obvious_fault, own)))):

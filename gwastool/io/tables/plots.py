@@ -1,0 +1,186 @@
+"""A table with a row for each plot of a trial: its lines, environments and design."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.mixed.trial import MOST_LEVELS
+from gwastool.errors import InputError
+from gwastool.io.sample_ids import ABSENT
+from gwastool.io.tables import variables
+from gwastool.io.tables.layout import Role, SampleTable
+from gwastool.io.tables.names import Claim, claim, is_environment
+from gwastool.io.tables.reader import TableReader
+from gwastool.io.tables.variables import Column
+from gwastool.settings.inputs import TraitSource
+from gwastool.wording import count_of, some_of
+
+log = logging.getLogger("gwastool")
+
+_REPLICATE = re.compile(r"rep(licate|lication|etition)?s?[ _.-]?(no|nr|id|num|number)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Each array has an entry for each row of the tables in turn."""
+
+    tables: list[SampleTable]  # in which every line counts as a sample, those without genotypes last
+    others: list[str]  # the names of those
+    environments: Ints
+    environment_names: list[str]
+    factors: dict[str, Ints]
+
+    @property
+    def lines(self) -> Ints:
+        return np.concatenate([table.samples for table in self.tables])
+
+    def values(self, columns: Sequence[Column]) -> Floats:
+        """Of the columns of one name, with NaN in a table that has none."""
+        own = {id(column.table): column.table.cells.values[column.at] for column in columns}
+        return np.concatenate(
+            [own.get(id(table), np.full(len(table.samples), np.nan)) for table in self.tables]
+        )
+
+
+def _with_every_line(tables: Sequence[SampleTable], genotyped: int) -> tuple[list[SampleTable], list[str]]:
+    """Checks and other lines without genotypes still inform the design."""
+    others, widened = dict[str, int](), []
+    for table in tables:
+        if table.layout.id_column is None:
+            raise InputError(
+                f"{table.path} has no column of sample IDs, which plots need. Name it with --id-column."
+            )
+        names, samples = table.cells.text(table.layout.id_column), table.samples.copy()
+        for row in np.flatnonzero(samples == ABSENT).tolist():
+            if names[row].casefold() not in ("", "na", "total", "sum", "mean"):
+                samples[row] = genotyped + others.setdefault(names[row], len(others))
+        widened.append(replace(table, samples=samples))
+    return widened, list(others)
+
+
+def _factor(
+    tables: Sequence[SampleTable], name: str, option: str, reader: TableReader
+) -> tuple[list[str], Ints]:
+    """Its levels, and each row's place among them, or -1."""
+    spellings, codes = dict[str, tuple[int, str]](), []
+    for table in tables:
+        (own,) = variables.named([table], [name], option)
+        levels, places = variables.levels(
+            next(one for one in variables.columns_of([table]) if one.name == own), reader.missing
+        )
+        numbers = [
+            spellings.setdefault(variables.level_key(level), (len(spellings), level))[0] for level in levels
+        ]
+        codes.append(np.array([*numbers, -1])[np.nan_to_num(places, nan=-1).astype(np.int64)])
+    return [level for _, level in spellings.values()], np.concatenate(codes)
+
+
+def _crossed(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """The combinations that occur, and each row's place among them."""
+    combinations, places = np.unique(np.array(codes).T, axis=0, return_inverse=True)
+    return combinations, places.ravel()
+
+
+def _environments(
+    tables: Sequence[SampleTable], names: Sequence[str], reader: TableReader
+) -> tuple[list[str], Ints]:
+    rows = [(table, row) for table in tables for row in range(len(table.samples))]
+    used = np.concatenate([table.matched for table in tables])
+    parts, places = [_factor(tables, name, "--env", reader) for name in names], np.zeros(len(rows), np.int64)
+    for name, (_, codes) in zip(names, parts, strict=True):
+        for table, row in (rows[at] for at in np.flatnonzero(used & (codes < 0))[:1]):
+            raise InputError(
+                f"{table.path}, line {table.cells.lines[row]}: the plot has no {name}. Fill it in."
+            )
+    if not parts:
+        return [""], places
+    combinations, places[used] = _crossed([codes[used] for _, codes in parts])
+    spelled = [[" ".join(level.split()) for level in levels] for levels, _ in parts]  # to head columns
+    labels = [
+        "_".join(levels[code] for levels, code in zip(spelled, own, strict=True)) for own in combinations
+    ]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise InputError(f"--env gives two environments the name {label}. Rename one of their levels.")
+    return labels, places
+
+
+def _refuse_pooling(plots: Plots, source: TraitSource, reader: TableReader) -> None:
+    """A year or site that the model lacks would pass into the means of the lines that were there."""
+    start = 0
+    for table in plots.tables:
+        rows, start = slice(start, start + len(table.samples)), start + len(table.samples)
+        given = variables.named([table], [*source.env, *source.design], "--env")
+        for name in (one.name for one in variables.columns_of([table])):
+            if not is_environment(name) or name in given:
+                continue
+            codes = _factor([table], name, "--env", reader)[1]
+            known = table.matched & (codes >= 0)
+            groups = [own[rows][known] for own in (plots.environments, *plots.factors.values())]
+            if all(len(_crossed([own, codes[known]])[0]) > len(np.unique(own)) for own in groups):
+                raise InputError(
+                    f"{table.path}: plots that differ in {name} would count as one environment. Add "
+                    f"{name} to "
+                    "--env, or to --design if it lies within an environment."
+                )
+
+
+def read_plots(tables: Sequence[SampleTable], source: TraitSource, reader: TableReader) -> Plots:
+    """Design factors lie within an environment, and within any replicate. An empty cell is a level too."""
+    tables, others = _with_every_line(tables, len(reader.index))
+    names, environments = _environments(tables, source.env, reader)
+    codes = {name: _factor(tables, name, "--design", reader)[1] for name in source.design}
+    replicates = [codes[name] for name in codes if _REPLICATE.fullmatch(name)][:1]
+    factors = {name: _crossed([environments, *replicates, own])[1] for name, own in codes.items()}
+    if len(names) + sum(int(own.max()) + 1 for own in factors.values()) > MOST_LEVELS:
+        raise InputError(
+            f"--env and --design make over {MOST_LEVELS:,} levels, which is the limit. Is a column "
+            "of plot numbers among them?"
+        )
+    plots = Plots(tables, others, environments, names, factors)
+    _refuse_pooling(plots, source, reader)
+    lines = np.unique(plots.lines[plots.lines != ABSENT])
+    where = f" in {count_of(len(names), 'environment')} ({some_of(names)})" * bool(source.env)
+    log.info(
+        "Read %s of %s%s; %d of the lines have no genotypes",
+        *(
+            count_of(int((plots.lines != ABSENT).sum()), "plot"),
+            count_of(len(lines), "line"),
+            where,
+            len(others),
+        ),
+    )
+    return plots
+
+
+def _is_fixed_by(values: Floats, groups: Ints) -> bool:
+    """Whether groups of several plots never differ within."""
+    known = np.isfinite(values) & (groups >= 0)
+    count = len(np.unique(groups[known]))
+    return count < 0.75 * known.sum() and len(np.unique(groups[known] + 1j * values[known])) == count
+
+
+def with_roles(plots: Plots, source: TraitSource) -> Plots:
+    """Numbers that describe a line, an environment or a plot's place are no traits."""
+    columns, roles = variables.columns_of(plots.tables), dict[str, Role]()
+    for option, names in (("--env", source.env), ("--design", source.design)):
+        roles |= dict.fromkeys(variables.named(plots.tables, names, option), Role.DESIGN)
+    for name in dict.fromkeys(
+        one.name for one in columns if one.role is Role.NUMBERS and one.name not in roles
+    ):
+        values = plots.values([one for one in columns if one.name == name])
+        is_place = claim(name) == Claim.SOMETHING_ELSE and not np.nansum(values % 1)
+        if is_place or _is_fixed_by(values, plots.lines) or _is_fixed_by(values, plots.environments):
+            roles[name] = Role.DESCRIPTION
+
+    def recast(table: SampleTable) -> SampleTable:
+        own = [
+            roles.get(name, role) for name, role in zip(table.layout.names, table.layout.roles, strict=True)
+        ]
+        return replace(table, layout=replace(table.layout, roles=own))
+
+    return replace(plots, tables=list(map(recast, plots.tables)))
