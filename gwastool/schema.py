@@ -344,6 +344,17 @@ TRUTH = Table(
         Column("MODE", "text", "how A1 acts"),
     ),
 )
+GXE = Table(
+    "gxe",
+    "simulated QTN in each environment",
+    (
+        _TRAIT,
+        Column("SNP", "name", "the QTN"),
+        Column("PATTERN", "text", "how its effect differs between environments"),
+        Column("ENV", "text", "the environment"),
+        _SIMULATED[0],
+    ),
+)
 EPISTASIS = Table(
     "epistasis",
     "simulated pair",

@@ -19,6 +19,9 @@ def test_tutorial(tmp_path):
     scores = table(tmp_path / "tutorial/both.evaluation.tsv").filter(QTN="all", METRIC="LOCUS_POWER")
     assert len(scores) == 2 and scores["VALUE"].min() > 0.75
     assert (tmp_path / "tutorial/mblasso.report.html").read_text().count("<img") > 10
+    stable, crossing = table(tmp_path / "tutorial/field.truth.tsv")["SNP"]
+    means, each = (set(table(tmp_path / f"tutorial/{run}.credible.tsv")["SNP"]) for run in ("trial", "each"))
+    assert stable in means and crossing in each - means
 
 
 def test_the_demo_vcf_holds_the_demo_genotypes(tmp_path):

@@ -192,3 +192,54 @@ def test_workbooks(trial, tmp_path):
     )
     path.write_bytes(path.read_bytes()[:-100])
     assert "not a whole workbook" in gwastool("qc", *inputs[:3], path, "--out", "-", status=1).stderr
+
+
+def simulated(folder, *options):
+    panel = write_panel(folder / "panel", COPIES)
+    gwastool("simulate", "--bfile", panel, *options, "--out", folder / "sim")
+    return panel, table(folder / "sim.pheno.tsv")
+
+
+def test_simulated_effects_are_those_of_the_truth(tmp_path):
+    causes = "--h2", "0.333,0.333,0.333", "--qtn-pattern", "stable,crossing,specific", "--replicates", 2
+    _, plots = simulated(tmp_path, *causes, "--environments", 4, "--plots", 2)
+    effects, truth = table(tmp_path / "sim.gxe.tsv"), table(tmp_path / "sim.truth.tsv")
+    assert len(plots) == 720 and len(effects) == 24
+    for (trait, place), own in effects.group_by("TRAIT", "ENV"):
+        copies = np.tile(COPIES[[int(name[3:]) for name in own["SNP"]]], 2)
+        fitted = np.linalg.lstsq(np.c_[copies.T, np.ones(180)], plots.filter(ENV=place)[trait], rcond=None)[0]
+        assert_allclose(fitted[:3], own["BETA"], atol=2)  # effects are near 90
+    beta = pl.col("BETA")
+    qtns = effects.group_by("TRAIT", "SNP", maintain_order=True).agg(beta.mean(), sizes=beta.n_unique())
+    assert_allclose(qtns["BETA"], truth["BETA"], atol=1e-3)
+    assert qtns["sizes"].to_list() == [1, 4, 2] * 2 and truth["BETA"][1] == 0
+
+
+def test_simulated_variances_and_gaps(tmp_path):
+    trial = "--environments", 3, "--genetic-correlation", 0.6, "--noise-ratio", 4, "--absent", 0.2
+    _, plots = simulated(tmp_path, "--polygenic", 0.5, "--replicates", 400, *trial)
+    values = np.ma.masked_invalid(plots[:, 3:].to_numpy().reshape(3, 90, 400))
+    assert values.mask.mean() == pytest.approx(0.2, abs=0.01)
+    covariance = np.ma.cov((values - values.mean(axis=1, keepdims=True)).reshape(3, -1))
+    assert_allclose(covariance, 6 + np.diag(4 + np.array([1, 2, 4]) * 30 / 7), atol=0.7)
+
+
+def test_means_miss_a_crossing_qtn_that_separate_runs_find(tmp_path):
+    causes = "--h2", "0.3,0.4", "--qtn-pattern", "stable,crossing", "--qtn-maf", 0.2, "--replicates", 8
+    panel, _ = simulated(tmp_path, *causes, "--environments", 3)
+    inputs = "--bfile", panel, "--pheno", tmp_path / "sim.pheno.tsv", "--env", "ENV"
+    gwastool("lmm", *inputs, "--out", tmp_path / "means")
+    gwastool("lmm", *inputs, "--by-env", "--out", tmp_path / "each")
+    runs = "--results", tmp_path / "means", "--results", tmp_path / "each"
+    scored = gwastool("evaluate", "--truth", tmp_path / "sim.truth.tsv", *runs, "--out", "-")
+    power = (
+        table(scored.stdout.encode())
+        .filter(METRIC="EXACT_POWER", N=8)
+        .pivot("QTN", index="METHOD", values="VALUE")
+    )
+    assert power["METHOD", "rank1", "rank2"].rows() == [("means", 0, 1), ("each", 1, 1)]
+
+
+def test_options_of_a_trial_need_environments(trial):
+    done = gwastool("simulate", *trial[1][:2], "--absent", 0.2, "--out", "-", status=2)
+    assert "--absent needs --environments" in done.stderr

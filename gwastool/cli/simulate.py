@@ -1,5 +1,6 @@
 """`gwastool simulate`"""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,19 +10,21 @@ from gwastool.cli.command import Decorator, combine, command, given_options, opt
 from gwastool.cli.options import FRACTION, POSITIVE, Number, choice, file_option
 from gwastool.settings.inputs import GENOTYPE_FORMATS
 from gwastool.settings.requests import SimulateRequest
-from gwastool.settings.simulation import QTN_MODES, Architecture, Population
+from gwastool.settings.simulation import QTN_MODES, QTN_PATTERNS, Architecture, Population, TrialPlan
 
 _NEW_GENOTYPES = "New genotypes, in place of a file"
 _BELOW_ONE = Number(0, 1, max_open=True)
 _INSIDE = Number(0, 1, min_open=True, max_open=True)
 
 
-def _modes(context: click.Context, parameter: click.Parameter, words: Any) -> tuple[str, ...]:
-    return tuple(choice(*QTN_MODES).convert(word, parameter, context) for word in words or ())
+def _words_among(*choices: str) -> Callable[[click.Context, click.Parameter, Any], tuple[str, ...]]:
+    return lambda context, parameter, words: tuple(
+        choice(*choices).convert(word, parameter, context) for word in words or ()
+    )
 
 
 def _setting(group: str, name: str, kind: "click.ParamType[Any]", help: str) -> Decorator:
-    defaults = Population if group == _NEW_GENOTYPES else Architecture
+    defaults = {_NEW_GENOTYPES: Population, "Trials": TrialPlan}.get(group, Architecture)
     metavar = {click.IntRange: "N", Number: "X"}.get(type(kind))
     default = getattr(defaults, name.removeprefix("--").replace("-", "_"), None)
     return option(group, name, type=kind, default=default, metavar=metavar, help=help)
@@ -72,7 +75,7 @@ _causes = combine(
         "Causes",
         "--qtn-mode",
         type=options.Names(),
-        callback=_modes,
+        callback=_words_among(*QTN_MODES),
         help="How A1 acts at the random QTNs, in turn: additive, dominant, recessive or overdominant.",
     ),
     _setting("Causes", "--qtn-maf", Number(0, 0.5), "Least minor allele frequency of a random QTN."),
@@ -93,6 +96,23 @@ _traits = combine(
     ),
 )
 
+_trial = combine(
+    _setting("Trials", "--environments", click.IntRange(2, 1000), "Draw a table of plots in N environments."),
+    _setting("Trials", "--plots", click.IntRange(1, 100), "Plots of each line in an environment."),
+    option(
+        "Trials",
+        "--qtn-pattern",
+        type=options.Names(),
+        callback=_words_among(*QTN_PATTERNS),
+        help="How the QTNs act across environments, in turn: stable, crossing or specific.",
+    ),
+    _setting("Trials", "--genetic-correlation", FRACTION, "Of the polygenes between environments."),
+    _setting(
+        "Trials", "--noise-ratio", Number(1, 1e6), "The last environment's noise variance over the first's."
+    ),
+    _setting("Trials", "--absent", _BELOW_ONE, "Chance that a line has no value in an environment."),
+)
+
 
 def _check_usage(given: set[str], plan: Architecture) -> None:
     def refuse_if(wrong: object, message: str) -> None:
@@ -110,6 +130,13 @@ def _check_usage(given: set[str], plan: Architecture) -> None:
         )
     refuse_if(
         given & {"fst", "admixture"} and "populations" not in given, "Give the number of --populations."
+    )
+    for name in sorted(given & set(TrialPlan.__annotations__)):
+        refuse_if("environments" not in given, f"--{name.replace('_', '-')} needs --environments.")
+    refuse_if("qtn_pattern" in given and not (plan.h2 or plan.qtn), "--qtn-pattern needs --h2 or --qtn.")
+    refuse_if(
+        "genetic_correlation" in given and not (plan.polygenic or plan.polygenic_variance),
+        "--genetic-correlation describes polygenes, which need --polygenic.",
     )
     refuse_if(plan.n_qtn and not plan.h2, "--n-qtn needs --h2, the heritability of the QTNs together.")
     refuse_if(
@@ -137,6 +164,7 @@ def _check_usage(given: set[str], plan: Architecture) -> None:
 @_population
 @_causes
 @_traits
+@_trial
 @options.filters(maf=None)
 @options.out
 @options.quiet

@@ -4,7 +4,7 @@ import glob
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -137,6 +137,14 @@ def _read_own_table(path: Path, declared: schema.Table, required: Sequence[str],
     return table
 
 
+def _over_environments(run: Run) -> Run:
+    """Takes the runs of --by-env together. A trait's calls are those of any environment."""
+    trait = pl.col("TRAIT").str.replace("@.*", "")
+    traits = run.traits.group_by(trait, maintain_order=True).agg(pl.max("M"))
+    calls = run.calls.with_columns(trait, pl.col("BETA", "DOMINANCE") * None)
+    return replace(run, traits=traits, calls=calls, candidates=None)
+
+
 def _read_own(source: Source, scoring: Scoring, unit: Unit) -> list[Run]:
     """A run under each of the rules asked for."""
     traits_file, calls_file, candidates_file = source.files
@@ -263,6 +271,8 @@ def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring, un
     for source in sources:
         if source.prefix:
             parts = _read_own(source, scoring, unit)
+            if (results.read_record(source.prefix, "association") or {}).get("options", {}).get("by_env"):
+                parts = list(map(_over_environments, parts))
         else:
             known = traits.to_list()
             tables = [_read_foreign(path, source.label, known, scoring, unit) for path in source.files]

@@ -1,6 +1,6 @@
 """Draws traits with known causes: QTNs, epistatic pairs, polygenes and noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from gwastool.io.causes import Causes
 from gwastool.settings.simulation import QTN_MODES, Architecture
 
 # Each part has a stream of its own, so adding polygenes or replicates changes no other draw.
-_QTNS, _POLYGENES, _NOISE = range(3, 6)
+_QTNS, _POLYGENES, _NOISE, TRIAL_STREAM = range(3, 7)
 _POLYGENE_MAF = 0.01
 _HEAVY_TAIL_DF = 4
 
@@ -121,7 +121,7 @@ def _draw_qtns(eligible: Ints, plan: Architecture, replicate: int) -> Causes:
     return Causes(snps[:, None], h2, np.full(count, np.nan), draws, modes)
 
 
-def _polygenes(panel: Panel, plan: Architecture) -> Floats:
+def polygenes(panel: Panel, plan: Architecture, *stream: int) -> Floats:
     """(replicates, n) draws from N(0, K), made as Z'a / sqrt(m) so that K is never formed."""
     common = _with_frequency(panel, _POLYGENE_MAF)
     if not len(common):
@@ -129,7 +129,7 @@ def _polygenes(panel: Panel, plan: Architecture) -> Floats:
     snps = common[evenly_spaced(len(common), KINSHIP_SNPS)]
 
     def contribution(block: slice) -> Floats:
-        rng = np.random.default_rng([plan.seed, _POLYGENES, block.start])
+        rng = np.random.default_rng([plan.seed, _POLYGENES, block.start, *stream])
         return rng.standard_normal((plan.replicates, len(snps[block]))) @ panel.standardised(snps[block])
 
     total = np.zeros((plan.replicates, panel.n))
@@ -141,9 +141,9 @@ def _polygenes(panel: Panel, plan: Architecture) -> Floats:
     return total
 
 
-def _noise(plan: Architecture, n: int) -> Floats:
+def noise(plan: Architecture, n: int, *stream: int) -> Floats:
     """(replicates, n) draws of mean 0 and variance 1."""
-    rng, shape = np.random.default_rng([plan.seed, _NOISE]), (plan.replicates, n)
+    rng, shape = np.random.default_rng([plan.seed, _NOISE, *stream]), (plan.replicates, n)
     if plan.noise == "skewed":
         skewed: Floats = (rng.lognormal(size=shape) - np.exp(0.5)) / np.sqrt(np.exp(1) * np.expm1(1))
         return skewed
@@ -153,7 +153,10 @@ def _noise(plan: Architecture, n: int) -> Floats:
     return rng.standard_normal(shape)
 
 
-def _as_cases(liabilities: Floats, prevalence: float) -> Floats:
+def as_observed(liabilities: Floats, prevalence: float | None) -> Floats:
+    """With a prevalence, each row becomes cases and controls."""
+    if prevalence is None:
+        return liabilities
     n = liabilities.shape[1]
     cases = round(prevalence * n)
     if not 0 < cases < n:
@@ -163,7 +166,8 @@ def _as_cases(liabilities: Floats, prevalence: float) -> Floats:
     return (liabilities >= np.sort(liabilities, axis=1)[:, [-cases]]).astype(float)
 
 
-def simulate_traits(panel: Panel, qtns: Causes, pairs: Causes, plan: Architecture) -> Simulation:
+def simulate_causes(panel: Panel, qtns: Causes, pairs: Causes, plan: Architecture) -> Simulation:
+    """Its values still lack the polygenes and the noise."""
     for pair in np.flatnonzero(_term_values(panel, pairs).var(axis=1) < 1e-12)[:1]:
         raise InputError(
             f"{plan.pairs}: the product of the genotypes of pair {pair + 1} is the same in every sample, "
@@ -172,7 +176,7 @@ def simulate_traits(panel: Panel, qtns: Causes, pairs: Causes, plan: Architectur
     total_variance = _total_variance(panel, [qtns, pairs], plan)
     listed, additive = _size(panel, qtns, total_variance)
     pair_effects, epistatic = _size(panel, pairs, total_variance)
-    values = plan.mean + additive + epistatic + np.sqrt(plan.residual_variance) * _noise(plan, panel.n)
+    values = np.tile(plan.mean + additive + epistatic, (plan.replicates, 1))
 
     effects = [listed] * plan.replicates
     if plan.random_qtns:
@@ -183,8 +187,11 @@ def simulate_traits(panel: Panel, qtns: Causes, pairs: Causes, plan: Architectur
             effects[replicate] = Effects._make(map(np.concatenate, zip(listed, drawn, strict=True)))
 
     polygenic_variance = plan.polygenic * total_variance + plan.polygenic_variance
-    if polygenic_variance:
-        values += np.sqrt(polygenic_variance) * _polygenes(panel, plan)
-    if plan.prevalence is not None:
-        values = _as_cases(values, plan.prevalence)
     return Simulation(values, effects, pair_effects, total_variance, polygenic_variance)
+
+
+def simulate_traits(panel: Panel, causes: Simulation, plan: Architecture) -> Simulation:
+    values = causes.values + np.sqrt(plan.residual_variance) * noise(plan, panel.n)
+    if causes.polygenic_variance:
+        values += np.sqrt(causes.polygenic_variance) * polygenes(panel, plan)
+    return replace(causes, values=as_observed(values, plan.prevalence))

@@ -7,7 +7,7 @@ from gwastool.settings.base import Settings, file
 from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, TraitSource
 from gwastool.settings.methods import METHODS, Association, Model, Prediction
 from gwastool.settings.report import ReportSettings
-from gwastool.settings.simulation import Architecture, Population, Scoring
+from gwastool.settings.simulation import Architecture, Population, Scoring, TrialPlan
 
 STDOUT = "-"
 
@@ -106,6 +106,7 @@ class SimulateRequest(Request):
     tables: TableOptions
     filters: Filters
     architecture: Architecture
+    trial: TrialPlan
     population: Population | None  # to make, in place of the genotypes
 
     @classmethod

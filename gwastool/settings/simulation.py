@@ -7,6 +7,7 @@ from gwastool.settings.base import Settings, within
 from gwastool.settings.methods import SEED
 
 QTN_MODES = ("additive", "dominant", "recessive", "overdominant")
+QTN_PATTERNS = ("stable", "crossing", "specific")
 
 
 class Population(Settings):
@@ -67,6 +68,21 @@ class Architecture(Settings):
     @property
     def random_qtns(self) -> int:
         return self.n_qtn or len(self.h2)
+
+
+class TrialPlan(Settings):
+    """The environments in which to draw the traits."""
+
+    environments: int | None = None
+    plots: int = 1
+    qtn_pattern: tuple[str, ...] = ()  # of QTN_PATTERNS, which the QTNs take in turn
+    genetic_correlation: float = 1.0
+    noise_ratio: float = 1.0
+    absent: float = 0.0
+
+    @property
+    def plots_of_a_line(self) -> int:
+        return (self.environments or 1) * self.plots
 
 
 class Scoring(Settings):

@@ -21,22 +21,29 @@ from gwastool.io.genotypes.writing import fileset_suffixes, write_genotypes
 from gwastool.io.positions import shown
 from gwastool.io.selection import filter_files
 from gwastool.methods import simulate_genotypes
-from gwastool.methods.simulate_traits import Effects, Simulation, explained_share, simulate_traits
+from gwastool.methods.simulate_traits import (
+    Effects,
+    Simulation,
+    explained_share,
+    simulate_causes,
+    simulate_traits,
+)
+from gwastool.methods.simulate_trials import Trial, simulate_trial
 from gwastool.run.commands.draws import draws_with_staged
 from gwastool.run.commands.panels import analysed_panel, sample_table
 from gwastool.run.session import Session, log, session, timed
 from gwastool.settings.requests import SimulateRequest
-from gwastool.settings.simulation import QTN_MODES, Architecture, Population
+from gwastool.settings.simulation import QTN_MODES, QTN_PATTERNS, Architecture, Population, TrialPlan
 from gwastool.wording import count_of
 
 _MOST_VALUES = 200_000_000
 _MOST_TRUTH_ROWS = 50_000_000
 
 
-def _check_size(samples: int, plan: Architecture) -> None:
+def _check_size(samples: int, plan: Architecture, trial: TrialPlan) -> None:
     for count, what, most in (
-        (samples, "samples", _MOST_VALUES),
-        (plan.random_qtns, "QTNs", _MOST_TRUTH_ROWS),
+        (samples * trial.plots_of_a_line, "plots" if trial.environments else "samples", _MOST_VALUES),
+        (plan.random_qtns * (trial.environments or 1), "QTNs", _MOST_TRUTH_ROWS),
     ):
         if count * plan.replicates > most:
             raise InputError(
@@ -101,6 +108,29 @@ def _truth_table(
     return rows.with_columns(SCALE=pl.lit("liability" if binary else "trait"))
 
 
+def _environment_names(count: int) -> pl.DataFrame:
+    return pl.DataFrame({"ENV": [f"E{number:0{len(str(count))}}" for number in range(1, count + 1)]})
+
+
+def _plot_table(samples: pl.DataFrame, trial: TrialPlan) -> pl.DataFrame:
+    places = _environment_names(trial.environments or 1)
+    if trial.plots > 1:
+        places = places.join(
+            pl.DataFrame({"REP": range(1, trial.plots + 1)}), how="cross", maintain_order="left_right"
+        )
+    return places.join(samples.select("FID", "IID"), how="cross", maintain_order="left_right").select(
+        "FID", "IID", *places.columns
+    )
+
+
+def _gxe_table(truth: pl.DataFrame, trial: Trial) -> pl.DataFrame:
+    qtns = truth.drop_nulls("SNP").select(
+        "TRAIT", "SNP", pl.Series("PATTERN", QTN_PATTERNS).gather(trial.patterns)
+    )
+    rows = qtns.join(_environment_names(trial.effects.shape[1]), how="cross", maintain_order="left_right")
+    return rows.with_columns(BETA=trial.effects.ravel())
+
+
 def _pair_table(pairs: Effects, variants: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     first, second = (variants["SNP"].gather(panel.rows[snps]) for snps in pairs.snps.T)
     return pl.DataFrame({"SNP1": first, "SNP2": second, "BETA": pairs.beta, "H2": pairs.h2})
@@ -128,12 +158,13 @@ def run_simulate(request: SimulateRequest) -> None:
     plan = request.architecture
     population = request.population
     suffixes = ["pheno.tsv", "truth.tsv", *(["epistasis.tsv"] if plan.pairs else [])]
+    suffixes += [schema.GXE.suffix] * bool(request.trial.environments)
     if population:
         suffixes += [
             *fileset_suffixes(population.diploid_calls),
             *["admixture.tsv"] * _has_admixture(population),
         ]
-        _check_size(population.samples, plan)
+        _check_size(population.samples, plan, request.trial)
     explained_share(plan)  # refused now, rather than after the genotypes are made
     lists = [Path(name) for name in (plan.qtn, plan.pairs) if name]
     inputs = [*genotype_files(source), *filter_files(filters), *lists]
@@ -144,21 +175,23 @@ def run_simulate(request: SimulateRequest) -> None:
                 analysed_panel(genotypes, filters, request.tables),
                 genotypes.variants,
             )
-        _check_size(panel.n, plan)
+        _check_size(panel.n, plan, request.trial)
         qtns = read_causes(plan.qtn, QTN_COLUMNS, variants, panel)
         pairs = read_causes(plan.pairs, PAIR_COLUMNS, variants, panel)
         with timed("the traits"):
-            simulation = simulate_traits(panel, qtns, pairs, plan)
+            causes = simulate_causes(panel, qtns, pairs, plan)
+            trial = simulate_trial(panel, causes, plan, request.trial) if request.trial.environments else None
+            simulation = trial.simulation if trial else simulate_traits(panel, causes, plan)
         _log_variances(simulation, plan)
 
-        binary = plan.prevalence is not None
-        values = simulation.values.astype(np.int8) if binary else simulation.values
-        traits = sample_table(genotypes.samples[panel.samples], "T", values)
-        run.write_table(schema.PHENO, traits)
-        names = pl.Series("TRAIT", traits.columns[2:])
-        run.write_table(
-            schema.TRUTH, shown(_truth_table(simulation, names, variants, panel, binary), genotypes.unit)
-        )
+        binary, samples = plan.prevalence is not None, genotypes.samples[panel.samples]
+        rows = _plot_table(samples, request.trial) if trial else samples.select("FID", "IID")
+        traits = sample_table(rows, "T", simulation.values)[:, 2:].fill_nan(None)
+        run.write_table(schema.PHENO, rows.hstack(traits.cast(pl.Int8) if binary else traits))
+        truth = _truth_table(simulation, pl.Series("TRAIT", traits.columns), variants, panel, binary)
+        run.write_table(schema.TRUTH, shown(truth, genotypes.unit))
+        if trial:
+            run.write_table(schema.GXE, _gxe_table(truth, trial))
         if plan.pairs:
             run.write_table(schema.EPISTASIS, _pair_table(simulation.pairs, variants, panel))
         run.facts.update(
