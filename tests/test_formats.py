@@ -285,6 +285,30 @@ def test_maps_in_other_layouts(tmp_path, rows, messages):
     assert read(**options).variants["CHR", "SNP", "BP"].rows() == [site[:3] for site in PANEL.sites]
 
 
+@pytest.mark.parametrize("spellings", [("22", "12", "11", "0"), ("22", "21", "11", "NA")])
+def test_pairs_of_numbered_alleles(tmp_path, spellings, messages):
+    found = table_of(tmp_path, lambda row: [spellings[int(np.nan_to_num(value, nan=3))] for value in row])
+    assert_array_equal(unpacked(found), PANEL.copies)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "samples"), [("SNP_type", "AG", 23), ("Bases", "A/G", 23), ("F1", "AG", 24)]
+)
+def test_a_column_of_allele_pairs_is_no_sample(tmp_path, name, cell, samples, messages):
+    rows = with_column(
+        by_snp(PANEL, PLACE, place, lambda row, *_: letters(row, "A", "G")), 3, name, [cell] * 40
+    )
+    assert len(read(geno_table=saved(tmp_path, "table.txt", rows)).samples) == samples
+
+
+def test_a_raw_table_without_its_pedigree(tmp_path, messages):
+    rows = by_sample(PANEL, ["IID"])
+    rows[0][1:] = [f"{site[1]}_{site[3]}" for site in PANEL.sites]
+    genotypes = read(geno_table=saved(tmp_path, "table.txt", rows), map=plain_map(PANEL, tmp_path))
+    assert genotypes.variants["CHR", "SNP", "BP", "A1"].rows() == [site[:4] for site in PANEL.sites]
+    assert_array_equal(unpacked(genotypes), PANEL.copies)
+
+
 def test_a_column_for_each_allele_is_refused(tmp_path):
     rows = [["id", "m7_1", "m7_2", "m8_1", "m8_2"], ["x", *"AGCC"], ["y", *"AACT"]]
     with pytest.raises(InputError, match="a column for each allele"):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ log = logging.getLogger("gwastool")
 
 Blocks = Callable[[Ints], Iterator[Ints]]  # the (SNPs, samples) cells, given a meaning for each key
 _MISSING_NUMBERS = ("-9", "-99", "-999", "-9999", "99", "999", "-9.0", "-999.0")
+_ALLELE_PAIRS = {"11": 2, "12": 1, "21": 1, "22": 0}  # copies of allele 1, as linkage programs write them
 
 
 def _numbered(blocks: Iterator[Ints]) -> Iterator[tuple[int, Ints]]:
@@ -32,15 +33,28 @@ def _numbered(blocks: Iterator[Ints]) -> Iterator[tuple[int, Ints]]:
         start += len(block)
 
 
-def _of_numbers(
-    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, stated: Stated
-) -> Iterator[Part]:
+def _refuse_words(grid: Grid, known: Container[str] = ()) -> None:
     for word, at in grid.words.items():
-        if letters.call_of(word) != () and word not in ("-", "--", *_MISSING_NUMBERS):
+        if letters.call_of(word) != () and word not in ("-", "--", *_MISSING_NUMBERS) and word not in known:
             raise grid.error(
                 NUMBERS + at, f"{word[:20]!r} is not a genotype. Correct it, or write NA if it is missing."
             )
-    keys = np.flatnonzero(grid.uses[:NUMBERS])
+
+
+def _meanings_of_pairs(grid: Grid, keys: Ints) -> Ints:
+    _refuse_words(grid, _ALLELE_PAIRS)
+    cells = {key: f"{number_of(key):g}" for key in keys} | {
+        NUMBERS + at: word for word, at in grid.words.items()
+    }
+    meanings = np.full(len(grid.uses), NO_CALL, np.uint16)
+    meanings[list(cells)] = encode(np.array([_ALLELE_PAIRS.get(cell, np.nan) for cell in cells.values()]), 2)
+    log.info("%s: 11, 12 and 22 are pairs of the alleles 1 and 2", grid.file.path)
+    return meanings
+
+
+def _meanings_of_counts(grid: Grid, keys: Ints, source: GenotypeSource, stated: Stated) -> tuple[Ints, int]:
+    """With the ploidy."""
+    _refuse_words(grid)
     values, path = number_of(keys), grid.file.path
     coding = find_coding(path, values, grid.uses[keys], source, stated)
     outside = ~coding.fits(values)
@@ -54,13 +68,24 @@ def _of_numbers(
         log.warning("%s: took %s for a missing call, in %s", path, codes, count_of(cells, "cell"))
     meanings = np.full(len(grid.uses), NO_CALL, np.uint16)
     meanings[keys] = encode(coding.shares(values), 1)
+    return meanings, coding.ploidy
+
+
+def _of_numbers(
+    grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: GenotypeSource, stated: Stated
+) -> Iterator[Part]:
+    keys = np.flatnonzero(grid.uses[:NUMBERS])
+    if "22" in grid.words and set(number_of(keys).tolist()) <= {0, 11, 12}:
+        meanings, ploidy = _meanings_of_pairs(grid, keys), 2
+    else:
+        meanings, ploidy = _meanings_of_counts(grid, keys, source, stated)
     usual = (
         pl.col(name).replace("", None).fill_null(code) if name in sites else pl.lit(code).alias(name)
         for name, code in (("A1", "1"), ("A2", "2"))
     )
     named = sites.with_columns(usual)
     return parallel.streamed(
-        lambda item: Part(Coded.of(item[1]), named.slice(item[0], len(item[1])), coding.ploidy),
+        lambda item: Part(Coded.of(item[1]), named.slice(item[0], len(item[1])), ploidy),
         _numbered(blocks(meanings)),
     )
 

@@ -148,10 +148,22 @@ def _with_alleles(own: pl.DataFrame, mapped: pl.DataFrame) -> pl.DataFrame:
     return mapped.with_columns(A1=own["A1"], A2=other)
 
 
+def _named_as_in(own: Map, given: Map) -> Map:
+    """A .raw that has lost its pedigree still ends each name in the counted allele."""
+    names = own.sites["SNP"]
+    bare, counted, _ = names.str.extract_groups(_RAW_NAME).struct.unnest()
+    if bare.has_nulls() or rows_in_map(names, names_in_map(given, names)).count():
+        return own
+    if not rows_in_map(bare, names_in_map(given, bare)).count():
+        return own
+    return replace(own, sites=own.sites.with_columns(SNP=bare, A1=counted))
+
+
 def placed_by(own: Map, given: Map, path: Path, map_paths: Sequence[Path]) -> Map:
     """The table's SNPs with the map's positions: by name if both have names, else in order."""
     where, known = " and ".join(map(str, map_paths)), given.sites
     if "SNP" in own.sites and "SNP" in known:
+        own = _named_as_in(own, given)
         known = known.with_columns(SNP=names_in_map(given, own.sites["SNP"]))
     known = known.select(pl.exclude(f"^{maps.OTHER_NAMES}.*$"))
     if "SNP" not in own.sites or "SNP" not in known:

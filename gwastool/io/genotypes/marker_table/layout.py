@@ -19,6 +19,7 @@ from gwastool.io.text import Row, TextFile, filled_width, is_comment
 Rows = Literal["samples", "snps"]
 _MOST_LABELS, _LOOKED_AT = 24, 200
 _PEDIGREE = re.compile("#?(fid|iid|sid|pat|mat|sex|phenotype|family|population)", re.IGNORECASE)
+_ALLELE_PAIRS = re.compile("snp|type|allele|polymorph|variant|change|substitution|mutation", re.IGNORECASE)
 _MISSING, _NUMBER, _LETTERS, _LABEL = range(4)
 
 
@@ -53,7 +54,7 @@ def _kinds(cells: Sequence[str]) -> list[int]:
     )
     kinds = []
     for cell, number in zip(cells, numbers.tolist(), strict=True):
-        if -3 <= number <= 12:
+        if -3 <= number <= 12 or number in (21, 22):
             kinds.append(_NUMBER)
         elif number in (-9, -99, -999) or (call := letters.call_of(cell)) == () or cell in ("-", "--"):
             kinds.append(_MISSING)
@@ -95,6 +96,13 @@ def _holds_no_calls(cells: Sequence[str], calls: Sequence[str]) -> bool:
     )
 
 
+def _lists_alleles(name: str, cells: Sequence[str], calls: Sequence[str]) -> bool:
+    """An F1 is heterozygous throughout too, so the name or the spelling must differ from a sample's."""
+    slashed = all("/" in cell for cell in cells) and not any("/" in cell for cell in calls)
+    differ = all(len(set(letters.call_of(cell) or ())) > 1 for cell in cells)
+    return differ and (slashed or bool(_ALLELE_PAIRS.search(name)))
+
+
 def _looks_like_a_label(
     name: str, earlier: Sequence[str], cells: Sequence[str], calls: Sequence[str]
 ) -> bool:
@@ -105,6 +113,8 @@ def _looks_like_a_label(
         and max(map(len, cells)) == 1 < Counter(map(len, calls)).most_common(1)[0][0]
     ):
         return _usual_kind(cells) == _LETTERS or bool(role)
+    if _usual_kind(calls) == _LETTERS and _lists_alleles(name, cells, calls):
+        return True
     if _is_fractional(cells) > 0.5 and _is_fractional(calls) < 0.1:
         return True
     if role in PLACE_ROLES[1:] and roles.keys() & PLACE_ROLES[1:]:
