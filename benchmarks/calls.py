@@ -12,7 +12,7 @@ from benchmarks.common import markdown, read_table
 METHODS = "mblasso", "tslrf"
 # Traits for the peers that are too slow for all: GEMMA takes 15 s for one on atwell.
 GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
-SUSIE_TRAITS = {"scenario1": 100, "rice-eight": 20}
+SUSIE_TRAITS = {"scenario1": 100}
 # Runs on fewer than all the traits. 0 leaves one out.
 _FEWER = {
     "mblasso": {"soynam-families": 100, "inbred-polygenic": 100}

@@ -216,7 +216,9 @@ def _parse_vcf(
         else:
             first = at + 1
             for allele in range(1, max(alternatives, 1) + 1):
-                site = _Site(allele, max(alternatives, not has_calls), has_calls, dosages, chances, ploidy)
+                site = _Site(
+                    allele, max(alternatives, 0 if has_calls else 1), has_calls, dosages, chances, ploidy
+                )
                 fault, sample, own, at = _row(text, first, site, codes[rows], scratch)
                 if fault:
                     outcome = fault
