@@ -157,8 +157,61 @@ def test_plots_without_env_stop_and_name_the_environments(trial):
 def test_years_are_not_pooled_unasked(trial):
     with pytest.raises(api.InputError, match="differ in year would count as one environment"):
         api.lmm(trial[0] / "panel", draw_plots(), env="site", design="rep")
+    with pytest.raises(api.InputError, match="differ in Harvest_Year"):
+        api.lmm(trial[0] / "panel", draw_plots().rename({"year": "Harvest_Year"}), env="site")
     found = api.lmm(trial[0] / "panel", draw_plots(), env="site", design="year")
     assert found.traits["TRAIT"].to_list() == ["height"] and found.trial["V_DESIGN_year"][0] > 5
+
+
+def means_of(trial, plots):
+    return api.lmm(trial[0] / "panel", plots, env=["site", "year"], design=["rep", "block"]).means
+
+
+def with_rows(plots, *names):
+    extra = pl.DataFrame({"line": names, "height": 5000.0})
+    return pl.concat(
+        [plots, extra.with_columns(site=pl.when(pl.col("line") != "border").then(pl.lit("North")))],
+        how="diagonal",
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda plots: plots.with_columns(
+            line=pl.when(site="South").then(pl.col("line").str.to_uppercase()).otherwise("line")
+        ),
+        lambda plots: with_rows(plots, "Average", "Grand Total", "LSD (5%)", "border"),
+        lambda plots: [plots.filter(rep=1), plots.filter(rep=2).cast({"year": float})],
+        lambda plots: plots.with_columns(
+            field_row=pl.col("row"), release_year=(pl.col("maturity") + 1990).cast(int)
+        ),
+    ],
+)
+def test_a_field_book_as_it_is_typed_gives_the_same_means(trial, change):
+    clean, typed = (
+        means_of(trial, plots).sort(pl.col("IID").str.to_lowercase())[:, 2:]
+        for plots in (draw_plots(), change(draw_plots()))
+    )
+    assert typed.columns == clean.columns
+    assert_allclose(typed, clean, atol=1e-3)
+
+
+@pytest.mark.parametrize("column", ["line", "site", "rep", "block"])
+def test_the_gaps_of_merged_cells_stop_the_run(trial, column, tmp_path):
+    plots = draw_plots().sort("line" if column == "line" else "site", maintain_order=True)
+    first = pl.col(column).ne_missing(pl.col(column).shift())
+    plots.with_columns(pl.when(first).then(column)).write_csv(tmp_path / "plots.csv")
+    with pytest.raises(api.InputError, match=f"the plot has no {column}.*merged"):
+        means_of(trial, tmp_path / "plots.csv")
+
+
+def test_an_outlier_and_pasted_rows_are_traced_to_their_lines(trial, caplog):
+    plots = draw_plots()
+    plots[5, "height"] = 9000
+    means_of(trial, pl.concat([plots, plots[100:160]]))
+    assert "line 7: height is 9000" in caplog.text
+    assert f"60 plots the same as earlier ones, first on line {len(plots) + 2}" in caplog.text
 
 
 def test_white_space_in_an_environment_breaks_no_table(trial, tmp_path):

@@ -29,7 +29,7 @@ def _spaceless(name: str) -> str:
     return "_".join(name.split())
 
 
-def _loose(name: str) -> str:
+def loose_spelling(name: str) -> str:
     """One spelling for an ID and for what R, pandas and spreadsheets make of it."""
     name = unicodedata.normalize("NFKC", name).casefold()
     if _EXPONENT.fullmatch(name) and (number := float(name)).is_integer():
@@ -41,7 +41,7 @@ def _loose(name: str) -> str:
 
 def _by_loose_spelling(names: Iterable[str]) -> dict[str, str]:
     """The names that no other shares a loose spelling with."""
-    spellings = {name: _loose(name) for name in names}
+    spellings = {name: loose_spelling(name) for name in names}
     uses = Counter(spellings.values())
     return {loose: name for name, loose in spellings.items() if uses[loose] == 1}
 
@@ -62,13 +62,18 @@ class SampleIndex:
         return len(self.names)
 
     def __contains__(self, name: str) -> bool:
-        return self.has_exactly(name) or _loose(name) in self._loose
+        return self.has_exactly(name) or loose_spelling(name) in self._loose
 
     def has_exactly(self, name: str) -> bool:
         return _spaceless(name) in self._exact
 
+    def respelled(self, name: str) -> int:
+        """The sample of which this is another spelling, or ABSENT. For tables in which samples recur."""
+        own = None if self.has_exactly(name) else self._loose.get(loose_spelling(name))
+        return ABSENT if own is None or own in self._shared else self._rows[own]
+
     def has_pair(self, family: str, name: str) -> bool:
-        own = self._exact.get(_spaceless(name)) or self._loose.get(_loose(name), "")
+        own = self._exact.get(_spaceless(name)) or self._loose.get(loose_spelling(name), "")
         return (_spaceless(family), own) in self._by_pair
 
     def _own_names(self, names: Iterable[str]) -> dict[str, str]:

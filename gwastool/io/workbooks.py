@@ -37,7 +37,7 @@ def sheet_as_text(path: Path, content: bytes, sheet: str | None) -> bytes:
         ) from error
     # As text, fastexcel rounds to nine decimals. A whole number, or text such as 007, stays as it is.
     exact = [
-        word.zip_with(
+        word.str.strip_suffix(" 00:00:00").zip_with(
             (number % 1 == 0).fill_null(True) | word.cast(pl.Float64, strict=False).is_null(),
             number.cast(pl.String),
         )

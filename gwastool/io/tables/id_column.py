@@ -191,7 +191,8 @@ def find_join(cells: Cells, index: SampleIndex, is_list: bool) -> Join:
     winners = [one for one in readings if all(one.beats(other) for other in readings if other is not one)]
     if winners and ((best := max(winners, key=lambda one: one.claim)).proven or best.claim > Claim.NOTHING):
         return best.join
-    columns = [reading.column for reading in readings]
+    ranked = sorted(readings, key=lambda one: -one.claim) if len(readings) > 2 else readings
+    columns = [reading.column for reading in ranked]
     if readings and not (may_lack_ids and all(np.array_equal(one.samples, in_order) for one in readings)):
         raise _no_evidence(cells, columns, may_lack_ids and not any(one.proven for one in readings))
     for column in range(0 if may_lack_ids else min(len(cells.grid.names), _OUTER_COLUMNS)):

@@ -15,6 +15,17 @@ _ENVIRONMENT = re.compile(
     f"(env|environ|environment|site|loc|location|year|yr|season|trial|experiment|expt?|field){_SUFFIX}",
     re.IGNORECASE,
 )
+_ENDS_IN_ENVIRONMENT = re.compile(
+    r"(?i:.*[ _.-](year|season|site|location))|.*[a-z](Year|Season|Site|Location)"
+)
+_PLACE = re.compile(
+    r"(i|inc|sub)?[ _.-]?(block|bloc|blk)|tier|pass|(field|plot)[ _.-]?(row|col|column|range)", re.IGNORECASE
+)
+_REPLICATE = re.compile(r"rep(l|licate|lication|etition)?s?[ _.-]?(no|nr|id|num|number)?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"((grand|overall|trial|site|check)[ _]?)?(total|sum|mean|average|avg)s?|min|max|(lsd|cv|sd|sed?)\b.*",
+    re.IGNORECASE,
+)
 _SOMETHING_ELSE = re.compile(
     "(plot|row|col|column|range|rep|block|herd|batch|family|sire|dam|father|mother|parent|index|idx|obs|"
     rf"order){_SUFFIX}|fid|pat|mat|n[or]?\.?|#|unnamed: 0|\.\.\.1",
@@ -52,6 +63,23 @@ def is_plot(name: str) -> bool:
 
 def is_environment(name: str) -> bool:
     return bool(_ENVIRONMENT.fullmatch(name))
+
+
+def may_be_environment(name: str) -> bool:
+    """`harvest_year` is one, and `release_year` is not."""
+    return bool(_ENDS_IN_ENVIRONMENT.fullmatch(name))
+
+
+def is_replicate(name: str) -> bool:
+    return bool(_REPLICATE.fullmatch(name))
+
+
+def is_place_in_field(name: str) -> bool:
+    return claim(name) == Claim.SOMETHING_ELSE or is_replicate(name) or bool(_PLACE.fullmatch(name))
+
+
+def is_summary(label: str) -> bool:
+    return bool(_SUMMARY.fullmatch(label))
 
 
 def heads_labels(name: str) -> bool:

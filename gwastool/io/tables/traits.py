@@ -171,6 +171,7 @@ def _clean(
 
 def _read_trial(tables: Sequence[SampleTable], source: TraitSource, reader: TableReader) -> Traits:
     from gwastool.io.tables.means import adjusted_means
+    from gwastool.io.tables.odd_plots import warn_of_copies, warn_of_outlier
     from gwastool.io.tables.plots import read_plots, with_roles
 
     plots = with_roles(read_plots(tables, source, reader), source)
@@ -189,6 +190,9 @@ def _read_trial(tables: Sequence[SampleTable], source: TraitSource, reader: Tabl
     }
     if not any(np.isfinite(own).any() for own in values.values()):
         raise InputError(f"{tables[0].path} has no value of {some_of(values)}. Check --pheno-name.")
+    warn_of_copies(plots)
+    for name, own in values.items():
+        warn_of_outlier(plots, name, own)
     means, trial = adjusted_means(plots, values, reader.samples, source.transform == "log", source.by_env)
     return Traits(list(means), np.array(list(means.values())), trial)
 
