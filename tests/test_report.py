@@ -192,7 +192,8 @@ def test_each_traits_rows_are_found_in_the_scan(plotted, monkeypatch):
     for name, rows in scan.locate(path, ["failed", *NAMES, "flat"], NAMES, "bp").items():
         expected = whole.filter(TRAIT=name).with_columns(pl.col("CHR").cast(pl.String))
         found = rows.read(expected[::500])
-        assert found.points.equals(expected.select("CHR", "BP", "LOG10P"))
+        assert found.points.drop("SNP").equals(expected.select("CHR", "BP", "LOG10P"))
+        assert found.points["SNP"].is_null().all()  # only SNPs without a position need their names
         assert found.at(expected[::500])["SCAN"].to_list() == expected[::500]["LOG10P"].to_list()
 
 
