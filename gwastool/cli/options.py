@@ -96,7 +96,7 @@ def _genotype_files(name: str, metavar: str, help: str) -> Decorator:
     )
 
 
-def numbers_in(kind: Number) -> Callable[[click.Context, click.Parameter, Any], tuple[float, ...]]:
+def each_as(kind: "click.ParamType[Any]") -> Callable[[click.Context, click.Parameter, Any], tuple[Any, ...]]:
     """The callback of an option of `Names`."""
     return lambda context, parameter, words: tuple(
         kind.convert(word, parameter, context) for word in words or ()
@@ -122,7 +122,7 @@ genotypes = combine(
         "Genotypes",
         "--geno-coding",
         type=Names(),
-        callback=numbers_in(Number(-3, 12)),
+        callback=each_as(Number(-3, 12)),
         metavar="LOW,HIGH",
         help=(
             "A table's numbers for the two homozygotes, if in doubt. Whole numbers outside them are missing."

@@ -1,6 +1,5 @@
 """`gwastool simulate`"""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -15,12 +14,6 @@ from gwastool.settings.simulation import QTN_MODES, QTN_PATTERNS, Architecture, 
 _NEW_GENOTYPES = "New genotypes, in place of a file"
 _BELOW_ONE = Number(0, 1, max_open=True)
 _INSIDE = Number(0, 1, min_open=True, max_open=True)
-
-
-def _words_among(*choices: str) -> Callable[[click.Context, click.Parameter, Any], tuple[str, ...]]:
-    return lambda context, parameter, words: tuple(
-        choice(*choices).convert(word, parameter, context) for word in words or ()
-    )
 
 
 def _setting(group: str, name: str, kind: "click.ParamType[Any]", help: str) -> Decorator:
@@ -66,7 +59,7 @@ _causes = combine(
         "Causes",
         "--h2",
         type=options.Names(),
-        callback=options.numbers_in(Number(0, min_open=True)),
+        callback=options.each_as(Number(0, min_open=True)),
         metavar="X,Y",
         help="Heritability of each random QTN, or of all --n-qtn together.",
     ),
@@ -75,7 +68,7 @@ _causes = combine(
         "Causes",
         "--qtn-mode",
         type=options.Names(),
-        callback=_words_among(*QTN_MODES),
+        callback=options.each_as(choice(*QTN_MODES)),
         help="How A1 acts at the random QTNs, in turn: additive, dominant, recessive or overdominant.",
     ),
     _setting("Causes", "--qtn-maf", Number(0, 0.5), "Least minor allele frequency of a random QTN."),
@@ -103,7 +96,7 @@ _trial = combine(
         "Trials",
         "--qtn-pattern",
         type=options.Names(),
-        callback=_words_among(*QTN_PATTERNS),
+        callback=options.each_as(choice(*QTN_PATTERNS)),
         help="How the QTNs act across environments, in turn: stable, crossing or specific.",
     ),
     _setting("Trials", "--genetic-correlation", FRACTION, "Of the polygenes between environments."),

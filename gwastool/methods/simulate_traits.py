@@ -37,13 +37,18 @@ class Simulation:
     polygenic_variance: float
 
 
+def qtn_values(panel: Panel, snps: Ints, slopes: Floats, bends: Floats) -> Floats:
+    """(len(snps), n), given the effects of a copy of A1 and of heterozygosity."""
+    values = slopes[:, None] * panel.coded(snps)
+    if bends.any():
+        values += bends[:, None] * dominance.heterozygosity(panel.copies(snps), panel.store.ploidy)
+    return values
+
+
 def _term_values(panel: Panel, causes: Causes) -> Floats:
     """(terms, n) centred values of QTNs, or of the products of pairs' coded genotypes."""
-    snps, ploidy = causes.snps, panel.store.ploidy
-    products = panel.coded(snps[:, 0])
-    if causes.modes.any():
-        slopes, bends = dominance.effects_of(causes.modes, ploidy)[:, :, None]
-        products = slopes * products + bends * dominance.heterozygosity(panel.copies(snps[:, 0]), ploidy)
+    snps = causes.snps
+    products = qtn_values(panel, snps[:, 0], *dominance.effects_of(causes.modes, panel.store.ploidy))
     for partner in snps.T[1:]:
         products *= panel.coded(np.ascontiguousarray(partner))
     centred: Floats = products - products.mean(axis=1, keepdims=True)

@@ -5,9 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.genotypes import dominance
 from gwastool.core.genotypes.interface import Panel
-from gwastool.methods.simulate_traits import TRIAL_STREAM, Effects, Simulation, as_observed, noise, polygenes
+from gwastool.methods.simulate_traits import (
+    TRIAL_STREAM,
+    Simulation,
+    as_observed,
+    noise,
+    polygenes,
+    qtn_values,
+)
 from gwastool.settings.simulation import QTN_PATTERNS, Architecture, TrialPlan
 
 _CROSSING, _SPECIFIC = QTN_PATTERNS.index("crossing"), QTN_PATTERNS.index("specific")
@@ -30,16 +36,6 @@ def _multipliers(patterns: Ints, environments: int, random: np.random.Generator)
     return factors
 
 
-def _qtn_values(panel: Panel, qtns: Effects) -> Floats:
-    """(QTNs, n), centred."""
-    snps = qtns.snps[:, 0]
-    values = qtns.beta[:, None] * panel.coded(snps)
-    if qtns.modes.any():
-        values += qtns.dominance[:, None] * dominance.heterozygosity(panel.copies(snps), panel.store.ploidy)
-    centred: Floats = values - values.mean(axis=1, keepdims=True)
-    return centred
-
-
 def simulate_trial(panel: Panel, causes: Simulation, plan: Architecture, trial: TrialPlan) -> Trial:
     count = trial.environments or 1
     patterns = np.resize(
@@ -52,7 +48,8 @@ def simulate_trial(panel: Panel, causes: Simulation, plan: Architecture, trial: 
         absent[replicate] = random.random(absent.shape[1:]) < trial.absent
         cells[replicate] += random.normal(0, np.sqrt(causes.total_variance), (count, 1))
         factors = _multipliers(patterns, count, random)
-        cells[replicate] += (factors.T - 1) @ _qtn_values(panel, qtns)
+        values = qtn_values(panel, qtns.snps[:, 0], qtns.beta, qtns.dominance)
+        cells[replicate] += (factors.T - 1) @ (values - values.mean(axis=1, keepdims=True))
         mean = np.where(patterns == _CROSSING, 0, factors.mean(axis=1))
         averaged.append(qtns._replace(beta=qtns.beta * mean + 0.0, dominance=qtns.dominance * mean + 0.0))
         effects.append(qtns.beta[:, None] * factors + 0.0)

@@ -16,13 +16,15 @@ _FEW_VALUES = 20
 
 
 def warn_of_copies(plots: Plots) -> None:
-    """A few plots of a check may agree by chance."""
+    """A few plots of a check may agree by chance, and so may any without a design to tell them apart."""
+    if not plots.factors:
+        return
     for table, rows in plots.parts:
         keys = [table.samples, plots.environments[rows], *(codes[rows] for codes in plots.factors.values())]
         cells = np.nan_to_num(np.vstack([*keys, table.cells.values]), nan=np.inf)[:, table.matched]
         lines = np.array(table.cells.lines)[table.matched]
         copies = np.delete(lines, np.unique(cells, axis=1, return_index=True)[1])
-        if plots.factors and len(copies) > _CHANCE_COPIES * len(lines):
+        if len(copies) > _CHANCE_COPIES * len(lines):
             log.warning(
                 "%s: %s the same as earlier ones, first on line %d. Were rows pasted twice?",
                 *(table.path, count_of(len(copies), "plot"), copies[0]),

@@ -24,6 +24,12 @@ log = logging.getLogger("gwastool")
 _MERGED = "If its cell is merged with the one above, unmerge them and fill each."
 
 
+def _parts(tables: Sequence[SampleTable]) -> list[tuple[SampleTable, slice]]:
+    """Each table, with its place among the rows of all."""
+    ends = np.cumsum([len(table.samples) for table in tables]).tolist()
+    return [(table, slice(end - len(table.samples), end)) for table, end in zip(tables, ends, strict=True)]
+
+
 @dataclass(frozen=True)
 class Plots:
     """Each array has an entry for each row of the tables in turn."""
@@ -40,11 +46,7 @@ class Plots:
 
     @property
     def parts(self) -> list[tuple[SampleTable, slice]]:
-        ends = np.cumsum([len(table.samples) for table in self.tables]).tolist()
-        return [
-            (table, slice(end - len(table.samples), end))
-            for table, end in zip(self.tables, ends, strict=True)
-        ]
+        return _parts(self.tables)
 
     def values(self, columns: Sequence[Column]) -> Floats:
         """Of the columns of one name, with NaN in a table that has none."""
@@ -69,19 +71,18 @@ def _column(table: SampleTable, name: str, option: str) -> Column:
     return next(one for one in variables.columns_of([table]) if one.name == own)
 
 
+def _refuse_gap(table: SampleTable, gaps: Bools, name: str, remedy: str) -> None:
+    for row in np.flatnonzero(gaps)[:1]:
+        raise InputError(f"{table.path}, line {table.cells.lines[row]}: the plot has no {name}. {remedy}")
+
+
 def _refuse_nameless_plots(table: SampleTable, ids: int) -> None:
     """Totals may follow the last plot."""
     nameless = _is_empty(table, ids)
     among_plots = np.arange(len(nameless)) < np.flatnonzero(~nameless).max(initial=0)
     measured = [one.at for one in variables.columns_of([table]) if one.role is Role.NUMBERS]
-    for row in np.flatnonzero(nameless & among_plots & np.isfinite(table.cells.values[measured]).any(axis=0))[
-        :1
-    ]:
-        raise InputError(
-            f"{table.path}, line {table.cells.lines[row]}: the plot has no line. Name it, or write "
-            "NA to leave "
-            f"it out. {_MERGED}"
-        )
+    gaps = nameless & among_plots & np.isfinite(table.cells.values[measured]).any(axis=0)
+    _refuse_gap(table, gaps, "line", f"Name it, or write NA to leave it out. {_MERGED}")
 
 
 def _with_every_line(
@@ -147,15 +148,12 @@ def _crossed(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
 def _environments(
     tables: Sequence[SampleTable], names: Sequence[str], reader: TableReader
 ) -> tuple[list[str], Ints]:
-    rows = [(table, row) for table in tables for row in range(len(table.samples))]
     used = np.concatenate([table.matched for table in tables])
-    parts, places = [_factor(tables, name, "--env", reader) for name in names], np.zeros(len(rows), np.int64)
+    parts, places = [_factor(tables, name, "--env", reader) for name in names], np.zeros(len(used), np.int64)
     for name, (_, codes) in zip(names, parts, strict=True):
-        for table, row in (rows[at] for at in np.flatnonzero(used & (codes < 0))[:1]):
-            raise InputError(
-                f"{table.path}, line {table.cells.lines[row]}: the plot has no {name}. Fill it in. {_MERGED} "
-                f"If NA is the name of one, add --missing {name}="
-            )
+        remedy = f"Fill it in. {_MERGED} If NA is the name of one, add --missing {name}="
+        for table, rows in _parts(tables):
+            _refuse_gap(table, table.matched & (codes[rows] < 0), name, remedy)
     if not parts:
         return [""], places
     combinations, places[used] = _crossed([codes[used] for _, codes in parts])
@@ -191,14 +189,8 @@ def _refuse_gaps_in_design(plots: Plots, source: TraitSource) -> None:
     """An environment may lack a factor altogether."""
     for (table, rows), name in itertools.product(plots.parts, source.design):
         empty, places = _is_empty(table, _column(table, name, "--design").at), plots.environments[rows]
-        for row in np.flatnonzero(table.matched & empty & np.isin(places, places[table.matched & ~empty]))[
-            :1
-        ]:
-            raise InputError(
-                f"{table.path}, line {table.cells.lines[row]}: the plot has no {name}. Fill it in, "
-                "or write NA "
-                f"if it is not known. {_MERGED}"
-            )
+        gaps = table.matched & empty & np.isin(places, places[table.matched & ~empty])
+        _refuse_gap(table, gaps, name, f"Fill it in, or write NA if it is not known. {_MERGED}")
 
 
 def read_plots(tables: Sequence[SampleTable], source: TraitSource, reader: TableReader) -> Plots:

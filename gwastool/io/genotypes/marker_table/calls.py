@@ -162,8 +162,8 @@ def parts_of(
         for word, at in grid.words.items()
         if set(letters.call_of(word) or ()) - {letters.GAP}
     )
-    if spelled >= grid.uses[:NUMBERS].sum() - grid.uses[:NUMBERS][
-        number_of(np.arange(NUMBERS)) == 0
-    ].sum() and (spelled or not grid.uses[:NUMBERS].any()):
+    numbers = grid.uses[:NUMBERS]
+    nonzero = numbers[number_of(np.arange(NUMBERS)) != 0].sum()  # among letters, 0 is a missing call
+    if spelled >= nonzero and (spelled or not numbers.any()):
         return _of_letters(grid, blocks, sites, source)
     return _of_numbers(grid, blocks, sites, source, stated)
