@@ -15,10 +15,12 @@ def _scores(lab, traits, method, options=""):
 def modes(lab):
     rows = []
     for panel in HETEROZYGOUS_PANELS:
-        each = [_scores(lab, f"{panel}-{mode}", "mblasso") for mode in MODES]
-        right = sum(scores["all", "RIGHT_MODE"][0] for scores in each[1:]) / len(each[1:])
-        rows.append([panel, *(percent(scores, "LOCUS_POWER") for scores in each), f"{100 * right:.0f}"])
-    return markdown(["panel", *MODES, "right mode %"], rows)
+        for method in METHODS[: 1 + (panel != "tetraploid")]:
+            each = [_scores(lab, f"{panel}-{mode}", method) for mode in MODES]
+            right = sum(scores["all", "RIGHT_MODE"][0] for scores in each[1:]) / len(each[1:])
+            cells = [f"{percent(scores, 'LOCUS_POWER')}; {percent(scores, 'FDR')}" for scores in each]
+            rows.append([panel, method, *cells, f"{100 * right:.0f}"])
+    return markdown(["panel", "method", *MODES, "right mode %"], rows)
 
 
 def cost_of_dominance(lab):
@@ -39,7 +41,7 @@ def cost_of_dominance(lab):
 
 
 def dominance_nulls(lab):
-    runs = ("mblasso", ""), ("lmm", "--model genotypic")
+    runs = ("mblasso", ""), ("tslrf", ""), ("lmm", "--model genotypic")
     rows = [
         [
             panel,

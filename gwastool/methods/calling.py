@@ -19,6 +19,8 @@ _SHARES_BY_MODE = _SHARE_OF_ALPHA, 0.27, 0.27, 0.3  # the modes' tests overlap, 
 _TESTS_BY_MODE = 1, 4 / 3, 4 / 3, 2
 # The variance of effects that the sampler settles on for a trait without QTNs, in squared standard errors.
 _NULL_EFFECT_VARIANCE = 7.5
+# Four modes give chance more ways to fit, and beside a lone true call a false one makes half the list.
+_ODDS_OF_A_SECOND = 2
 
 
 def first_odds(design: Design, alpha: float) -> float:
@@ -57,6 +59,8 @@ def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, leads: Leads, al
     significant = not trait.tied and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
     shown = significant or descending[0] > first / (1 + first)
     called: Bools = (descending > odds / (1 + odds)) & shown
+    if design.dominance and called.sum() == 2:
+        called[1] = descending[1] > _ODDS_OF_A_SECOND * odds / (1 + _ODDS_OF_A_SECOND * odds)
     return called
 
 

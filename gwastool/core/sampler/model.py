@@ -20,7 +20,8 @@ _USUAL_QTNS, _USUAL_GROUPS = 15, 4
 # expects more of those. Half of the prior favours none.
 _TILTS = 0, 0, 1, 3
 # The share of QTNs that are not additive. It is learnt like the tilt, so additive traits pay little for it.
-_NONADDITIVE = 0.03, 0.35, 0.85
+# A middling share would stay plausible for them, and take from their QTNs' prior.
+_NONADDITIVE = 0.03, 0.03, 0.03, 0.65, 0.95
 _AMONG_MODES = 0.28, 0.28, 0.44  # dominant, recessive and overdominant. The first two resemble the others
 _LEAST_INFORMATION, _MOST_PHI = 4, 5  # the first is n phi: smaller effects cannot be told from polygenes
 
