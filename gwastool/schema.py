@@ -65,7 +65,7 @@ _FOUND_BY = Column(
     "FOUND_BY",
     "text",
     "every route that picked the SNP: `pearson1`, `pearson2`, `mi1`, `mi2`, `lars` or `scan`; "
-    "for the comparators, `all` or `forest`",
+    "in a joint analysis, `contrast1` or `contrast2`; for the comparators, `all` or `forest`",
 )
 _CALL = Column("CALL", "whole", "the call's number within its trait, along the genome")
 _LEAD = Column("LEAD", "name", "the call's SNP")
@@ -177,7 +177,10 @@ TRAITS = Table(
             "the covariates of whole numbers that were [made factors](inputs.md#covariates)",
         ),
         Column(
-            "MODEL", "text", "`normal`, or `latent` where [ties stand for hidden values](methods.md#ties)"
+            "MODEL",
+            "text",
+            "`normal`; `latent` where [ties stand for hidden values](methods.md#ties); "
+            "or [`joint`](methods.md#joint-analysis)",
         ),
         Column(
             "HIDDEN_GROUPS",
@@ -239,6 +242,35 @@ GENES = Table(
 SCAN = Table("scan", "SNP and trait", _TEST)
 GENOTYPIC_SCAN = Table(SCAN.name, SCAN.row, (*_TEST, *_DOMINANCE))
 LD = Table("ld", "SNP around a call", (_TRAIT, _CALL, *_SITE, _R2))
+
+_BY_PATTERN = (
+    Column("LOG10P_SAME", "real", "-log10 P for an effect that is the same in every environment"),
+    Column("LOG10P_FREE", "real", "and for effects that are free to differ, as in GEMMA's multivariate test"),
+)
+_VARYING = (
+    Column("VARIES", "real", "the probability that the effect differs between environments"),
+    Column(
+        "ACTS_ON", "text", "the environments or traits in which the effect is over twice its standard error"
+    ),
+)
+# A joint analysis adds these to its tables of calls and loci, and the first two to its scan.
+JOINT = Table("qtn", "call, and in a joint analysis ends in these columns", (*_BY_PATTERN, *_VARYING))
+EFFECTS = Table(
+    "effects",
+    "call and environment of a joint analysis",
+    (
+        _TRAIT,
+        _CALL,
+        _SNP,
+        Column("ENV", "name", "the environment, or the column of `--joint`"),
+        Column(
+            "BETA",
+            "real",
+            "the effect of one copy of A1 there; `NA` if the lines grown there all have one genotype",
+        ),
+        Column("SE", "real", "its standard error"),
+    ),
+)
 
 _METHOD = Column("METHOD", "name", "the method")
 CROSSVAL = Table(
@@ -391,7 +423,12 @@ COMPARISON = Table(
 )
 
 
-def association_tables(association: Association) -> list[Table]:
+def with_joint_columns(table: Table) -> Table:
+    more = {QTN.name: JOINT.columns, LOCI.name: JOINT.columns, SCAN.name: _BY_PATTERN}.get(table.name, ())
+    return Table(table.name, table.row, (*table.columns, *more))
+
+
+def association_tables(association: Association, joint: bool) -> list[Table]:
     """The main table, which `--out -` prints, comes first."""
     scan = GENOTYPIC_SCAN if association.genotypic_scan else SCAN
     tables = [
@@ -403,4 +440,5 @@ def association_tables(association: Association) -> list[Table]:
         *[GENES] * bool(association.genes),
         *[scan, LD] * bool(association.scanning),
     ]
+    tables = [*map(with_joint_columns, tables), EFFECTS] if joint else tables
     return [table.of(association.method.name) for table in dict.fromkeys(tables)]

@@ -149,11 +149,5 @@ class PlainCovariance(Covariance):
     def diagonal(self):
         return PlainDiagonal(self._kinship)
 
-    def snp_lengths(self):
-        def measure(rows):
-            return (
-                rows,
-                lambda ratios: np.array([self.likelihood_terms(rows)(g)[0].diagonal() for g in ratios]).T,
-            )
-
-        return measure
+    def lengths(self, embedded, ratios):
+        return np.array([self.likelihood_terms(embedded)(ratio)[0].diagonal() for ratio in ratios]).T

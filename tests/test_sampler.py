@@ -78,8 +78,7 @@ def test_probabilities_equal_those_of_exact_enumeration(seed, n):
         model.background(diagonal.values, diagonal.embed(fixed).astype(float)), prior, 0.5, 12, seed
     )
     chain.respond(diagonal.embed(trait))
-    kinds, nothing_outside = np.arange(len(terms)) >= SNPS, np.zeros((2, len(prior.sizes)))
-    chain.use_pool(diagonal.embed(terms), kinds, shares, nothing_outside, np.empty(0, np.int64))
+    chain.use_pool(diagonal.embed(terms), np.arange(len(terms)) >= SNPS, shares, 10, np.empty(0, np.int64))
     chain.run(chain.new_draws(100), growing=True)
     chain.run(draws := chain.new_draws(100_000), growing=False)
     sampled = [(draws.terms == term).any(axis=1).mean() for term in range(len(terms))]

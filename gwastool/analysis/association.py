@@ -25,15 +25,15 @@ _SCAN_VALUES = 4_000_000  # SNPs times the traits scanned together
 
 
 class AssociationTask:
-    def __init__(self, settings: Association, genotypes: Genotypes) -> None:
+    def __init__(self, settings: Association, genotypes: Genotypes, joint: bool) -> None:
         self._settings, self._unit, variants = settings, genotypes.unit, genotypes.variants
         if settings.genes and genotypes.unit != "bp":
             raise InputError("--genes needs positions in base pairs, and these are in cM. Leave it out.")
         self._variants = variants.select("CHR", "BP", "SNP", "A1", "A2").rechunk()
         self._genes = read_genes(Path(settings.genes), variants["CHR"].unique()) if settings.genes else None
-        self.tables = schema.association_tables(settings)
+        self.tables = schema.association_tables(settings, joint)
         self.batch_size = min(max(_SCAN_VALUES // len(variants), 1), 16) if settings.scanning else 1
-        self.test, self.gene_action = settings.calling.test, settings.model
+        self.test, self.gene_action, self.joint = settings.calling.test, settings.model, joint
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
         scans = (
@@ -53,6 +53,7 @@ class AssociationTask:
             schema.CREDIBLE.name: list(rows.credible()),
             schema.GROUPS.name: list(rows.groups()),
             schema.GENES.name: list(rows.genes()),
+            schema.EFFECTS.name: list(rows.effects()),
             schema.SCAN.name: rows.scan(findings.scan) if findings.scan else [],
             schema.LD.name: list(rows.linkage()) if findings.scan else [],
         }

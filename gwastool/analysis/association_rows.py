@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from gwastool.settings.methods import Association
 
 _SCAN_ROWS = 200_000  # formatted at a time
 _MOST_TWINS = 20
+_CLEAR_EFFECT = 2  # standard errors
 _SMALLEST_P = 1e-300  # below this, R and awk read 0 or text
 
 
@@ -25,6 +27,12 @@ def _quartiles(ascending: Floats) -> list[float]:
     count = len(ascending)
     found: list[float] = np.interp(np.arange(5) * (count - 1) / 4, np.arange(count), ascending).tolist()
     return found
+
+
+def _with_whole_ranks(frame: pl.DataFrame) -> pl.DataFrame:
+    """They are floats where some are NaN."""
+    names = [name for name in ("LARS_STEP", "RANK") if name in frame and frame[name].dtype == pl.Float64]
+    return frame.with_columns(pl.col(names).fill_nan(None).cast(pl.Int64)) if names else frame
 
 
 class TraitRows:
@@ -52,8 +60,11 @@ class TraitRows:
     def _tests(self, tests: Tests, **columns: Any) -> pl.DataFrame:
         if tests.dominance:
             columns |= {"DOMINANCE": tests.dominance.effects, "DOMINANCE_SE": tests.dominance.errors}
+        same, free = [not_computed(len(tests.snps))] * 2 if tests.by_pattern is None else tests.by_pattern.T
         return self._snps(
             tests.snps,
+            LOG10P_SAME=same,
+            LOG10P_FREE=free,
             N=np.full(len(tests.snps), self._panel.n),
             BETA=tests.effects,
             SE=tests.errors,
@@ -123,8 +134,21 @@ class TraitRows:
             "DOMINANCE": unknown,
             "DOMINANCE_SE": unknown,
             "MODE": [MODE_NAMES[mode] for mode in modes],
+            "VARIES": unknown,
+            "ACTS_ON": [None] * len(unknown),
         }
-        return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps))
+        if self._trait.joint and (each := tests.by_environment):
+            places, clear = (
+                self._trait.joint.environments.names,
+                np.abs(each.effects) > _CLEAR_EFFECT * each.errors,
+            )
+            columns["VARIES"], columns["ACTS_ON"] = (
+                each.varies,
+                [",".join(compress(places, own)) or None for own in clear],
+            )
+        return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps)).pipe(
+            _with_whole_ranks
+        )
 
     @cached_property
     def loci(self) -> pl.DataFrame:
@@ -168,10 +192,10 @@ class TraitRows:
             FOUND_BY=candidates.found_by,
             PROBABILITY=self._findings.candidate_probabilities,
             **candidates.columns,
-        )
+        ).pipe(_with_whole_ranks)
 
     def summary(self, settings: Association) -> pl.DataFrame:
-        found = self._findings
+        found, trait, joint = self._findings, self._trait, self._trait.joint
         dominance = self._trait.design.dominance if settings.two_stage else settings.genotypic_scan
         row = {
             "STATUS": "ok",
@@ -186,9 +210,9 @@ class TraitRows:
             "AIC": found.fit.aic,
             "BIC": found.fit.bic,
             "N_CALIBRATED": int(found.loci.called.sum()),
-            "SCALE": self._trait.scale,
+            "SCALE": ("ranks" if any(joint.ranked) else "values") if joint else trait.scale,
             "FACTORS": ",".join(self._trait.factors) or None,
-            "MODEL": "latent" if found.candidates and self._trait.tied else "normal",
+            "MODEL": "joint" if joint else "latent" if found.candidates and trait.tied else "normal",
             "HIDDEN_GROUPS": len(found.loci.hidden_groups),
             "GENE_ACTION": "genotypic" if dominance else "additive",
         }
@@ -227,6 +251,19 @@ class TraitRows:
                     )
         if rows:
             yield pl.DataFrame(rows, schema.GROUPS.names[1:], orient="row")
+
+    def effects(self) -> Iterator[pl.DataFrame]:
+        if self._trait.joint and (each := self._calls.by_environment) and self._leads:
+            names = self._trait.joint.environments.names
+            yield pl.DataFrame(
+                {
+                    "CALL": np.repeat(np.arange(len(self._leads)) + 1, len(names)),
+                    "SNP": [lead["SNP"] for lead in self._leads for _ in names],
+                    "ENV": names * len(self._leads),
+                    "BETA": each.effects.ravel(),
+                    "SE": each.errors.ravel(),
+                }
+            )
 
     def genes(self) -> Iterator[pl.DataFrame]:
         rows = [

@@ -19,6 +19,7 @@ from gwastool.settings.methods import GeneAction, Prediction, Test
 
 class CrossvalTask:
     batch_size = 1
+    joint = False
     test: Test = "raw"
     gene_action: GeneAction = "additive"
 

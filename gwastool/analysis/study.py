@@ -17,15 +17,19 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError, TraitError
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.cohort import Cohort
+from gwastool.io.tables.environments import Environments
 from gwastool.methods.design import Design
 from gwastool.methods.factors import better_as_factors, with_factors
 from gwastool.methods.filters import filtered_panel
 from gwastool.methods.genome import Genome
+from gwastool.methods.joint import JointTrait, by_environment, most_environments
 from gwastool.methods.relatedness import Relatedness
-from gwastool.methods.trait import Trait, rank_transformed
+from gwastool.methods.scales import rank_transformed
+from gwastool.methods.trait import Trait
 from gwastool.schema import Table
 from gwastool.settings.inputs import Filters
 from gwastool.settings.methods import Model
+from gwastool.wording import some_of
 
 log = logging.getLogger("gwastool")
 
@@ -125,6 +129,24 @@ class Study:
             raise TraitError("the trait is constant")
         return rank_transformed(values) if self.cohort.to_rank else values
 
+    def _join(self, index: int, trait: Trait) -> None:
+        """Give a trait its environments, if it has several."""
+        if not self.task.joint or not (given := self.cohort.environments.get(self.cohort.trait_names[index])):
+            return
+        own, most = given.of(self.present(index)).varying(), most_environments(trait.design)
+        if idle := [name for name in given.names if name not in own.names]:
+            trait.notes.append(f"too few of the samples differ in {some_of(idle)} to join it")
+        if len(own.names) > most:
+            trait.notes.append(
+                f"its means are analysed, as {len(trait.values)} samples can join only {most} environments"
+            )
+        elif len(own.names) > 1:
+            if self.cohort.to_rank:
+                own = Environments(
+                    own.names, by_environment(own.values, rank_transformed), np.sign(own.units)
+                )
+            trait.joint = JointTrait(trait.design, own, self.task.test)
+
     def obvious_fault(self, index: int) -> str | None:
         """What is wrong with a trait that needs no genotypes to see."""
         try:
@@ -195,6 +217,7 @@ class Study:
         for index in batch:
             try:
                 trait = sample_set.trait(self._values(index))
+                self._join(index, trait)
                 by_design.setdefault(trait.design, {})[index] = trait
             except Exception as error:
                 outcomes.append(self.failure(index, error))

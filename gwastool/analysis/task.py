@@ -18,6 +18,7 @@ class Task(Protocol):
     tables: list[Table]  # the main one first
     batch_size: int  # how many traits gain from being analysed together
     test: Test
+    joint: bool  # whether a trait's environments are analysed, or only their means
     gene_action: GeneAction
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:

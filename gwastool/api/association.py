@@ -22,7 +22,7 @@ from gwastool.schema import Table
 from gwastool.settings.base import Settings
 from gwastool.settings.inputs import ANALYSIS_MAF, Filters, TableOptions, TraitSource
 from gwastool.settings.methods import Association, Lmm, Mblasso, Method, Model, Tslrf
-from gwastool.settings.requests import kinship_conflicts
+from gwastool.settings.requests import model_conflicts
 from gwastool.wording import count_of, suggestion
 
 _LISTS = ("extract", "exclude", "keep", "remove")
@@ -41,6 +41,7 @@ class Result:
     genes: pl.DataFrame | None = None
     scan: pl.DataFrame | None = None
     ld: pl.DataFrame | None = None
+    effects: pl.DataFrame | None = None
     means: pl.DataFrame | None = None
     trial: pl.DataFrame | None = None
 
@@ -111,11 +112,11 @@ def _associate(
             else np.asarray(arguments.pop("kinship"), float)
         )
         settings = _settings(method, arguments, {"pheno": traits, "covar": covariates})
-        for complaint in kinship_conflicts(settings.association, kinship is not None):
+        for complaint in model_conflicts(settings.association, settings.traits, kinship is not None):
             raise SettingError(complaint)
         genotypes = read_genotypes(genotypes)
         cohort = join_cohort(genotypes, settings.traits, settings.tables, settings.filters, kinship=matrix)
-        task = AssociationTask(settings.association, genotypes)
+        task = AssociationTask(settings.association, genotypes, settings.traits.is_joint)
         study, everything = (
             Study(cohort, settings.filters, settings.model, task),
             range(len(cohort.trait_names)),

@@ -24,10 +24,20 @@ class Shard(click.ParamType):  # type: ignore[type-arg]  # not generic before cl
         return int(number), int(count)
 
 
+joint = option(
+    "Traits",
+    "--joint",
+    multiple=True,
+    metavar="NAME=A,B,C",
+    help="Analyse these columns together, whatever their units, as the trait NAME. May be repeated.",
+)
+
+
 def inputs(testing: bool = True) -> Decorator:
     return combine(
         options.genotypes,
         options.traits,
+        *[joint] * testing,
         options.transform,
         options.model,
         options.filters(ANALYSIS_MAF, testing),

@@ -150,9 +150,7 @@ traits = combine(
         "Traits", "--env", "In a table of plots, the columns that make an environment, such as site,year."
     ),
     names_option("Traits", "--design", "The factors within an environment, such as rep,block."),
-    setting(
-        "Traits", TraitSource, "by_env", "Analyse each environment alone, in place of the means over all."
-    ),
+    setting("Traits", TraitSource, "by_env", "Analyse each environment alone, in place of all together."),
     setting("Traits", TableOptions, "duplicates", "What to do with a sample that has several rows."),
     names_option(
         "Traits",

@@ -10,19 +10,29 @@ _LN10 = np.log(10)
 _CHI_SQUARE_MEDIAN = 0.4549364231195724
 
 
-def minus_log10_p(share: Floats | float, freedom: int) -> Floats:
-    """Of the two-sided t test with `freedom` residual degrees of freedom, without underflow."""
-    share = np.minimum(np.atleast_1d(share), 1 - 1e-15)
-    p = 2 * special.stdtr(freedom, -np.sqrt(freedom * share / (1 - share)))
+def minus_log10_p(share: Floats | float, freedom: int, columns: int = 1) -> Floats:
+    """Of the F test of some columns that leave `freedom` residual degrees of freedom, without underflow."""
+    share, half, part = np.minimum(np.atleast_1d(share), 1 - 1e-15), freedom / 2, columns / 2
+    p = (
+        2 * special.stdtr(freedom, -np.sqrt(freedom * share / (1 - share)))
+        if columns == 1
+        else special.betainc(half, part, 1 - share)
+    )
     logs: Floats = 0.0 - np.log10(np.maximum(p, 1e-300))
     if (tiny := p < 1e-290).any():
         # The incomplete beta function's series (DLMF 8.17.8), whose ratio of terms is nearly constant here.
-        half, rest = freedom / 2, 1 - share[tiny]
-        steps = np.arange(2000)
-        terms = np.cumprod(rest[:, None] * (half + 0.5 + steps) / (half + 1 + steps), axis=1)
-        lead = half * np.log(rest) + 0.5 * np.log(share[tiny]) - np.log(half) - special.betaln(half, 0.5)
+        rest, steps = 1 - share[tiny], np.arange(2000)
+        terms = np.cumprod(rest[:, None] * (half + part + steps) / (half + 1 + steps), axis=1)
+        lead = half * np.log(rest) + part * np.log(share[tiny]) - np.log(half) - special.betaln(half, part)
         logs[tiny] = -(lead + np.log1p(terms.sum(axis=1))) / _LN10
     return logs
+
+
+def share_of_minus_log10_p(logs: Floats, freedom: int) -> Floats:
+    """The inverse for one column, by the approximation of Wallace (1959)."""
+    z = special.ndtri_exp(-_LN10 * logs - np.log(2))
+    shares: Floats = (-np.expm1(-(z**2) / (freedom - 0.5))).clip(max=1 - 1e-15)
+    return shares
 
 
 def pair_minus_log10_p(share: Floats, freedom: int) -> Floats:

@@ -14,6 +14,7 @@ from gwastool.io.genotypes.filesets import genotype_files
 from gwastool.io.kinship.matrices import kinship_files, read_kinship
 from gwastool.io.selection import SAMPLE_REASONS, SNP_REASONS, files_among, filter_files, log_removals, select
 from gwastool.io.tables.covariates import Covariate, read_covariates
+from gwastool.io.tables.environments import Environments
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.traits import read_traits
 from gwastool.io.text import require_file
@@ -38,6 +39,7 @@ class Cohort:
     possible_factors: list[int]  # the covariates whose numbers may be labels
     kinship: Floats | None
     trial_tables: dict[Table, pl.DataFrame]
+    environments: dict[str, Environments]  # of the traits that are their means
 
 
 def _table_files(trait_source: TraitSource, filters: Filters) -> list[Path]:
@@ -146,4 +148,5 @@ def join_cohort(
         possible_factors,
         kinship,
         traits.trial_tables,
+        {name: own.of(samples) for name, own in traits.environments.items()},
     )

@@ -12,7 +12,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.errors import InputError
 from gwastool.io.positions import Unit, from_table
-from gwastool.schema import Table
+from gwastool.schema import Table, with_joint_columns
 
 FORMAT_VERSION = 1
 # A prefix holds one run of each kind.
@@ -75,7 +75,7 @@ def scan_table(path: Path, table: Table, unit: Unit = "bp") -> pl.LazyFrame:
     with path.open(encoding="utf-8") as file:
         columns = file.readline().rstrip("\r\n").split("\t")
     types, names = (
-        column_types(table, unit),
+        column_types(with_joint_columns(table), unit),
         {column.name for column in table.columns if column.kind == "name"},
     )
     rows = pl.scan_csv(

@@ -1,5 +1,6 @@
 """Samples multi-locus models of a trait, among a pool of SNPs that follows the chain over the genome."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,9 +10,11 @@ from scipy import special
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
-from gwastool.core.sampler.chain import Chain
+from gwastool.core.joint.chain import JointChain
+from gwastool.core.sampler.chain import BaseChain, Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
+from gwastool.methods.joint import JointTrait
 from gwastool.methods.latent import LatentValues
 from gwastool.methods.trait import Trait
 
@@ -37,20 +40,17 @@ class Models:
     full: bool  # whether the models ran out of room
 
 
-class _Sampler:
-    def __init__(self, trait: Trait) -> None:
-        design = trait.design
-        self._panel, self._space = design.panel, design.sampling
-        space = self._space
-        self.room = min(max(design.panel.n // _SAMPLES_A_TERM, 12), space.background.freedom - 2, _MOST_TERMS)
-        self.chain = Chain(
-            space.background, space.prior, trait.tested_null.heritability, self.room, design.seed
-        )
-        self._latent = LatentValues(trait) if trait.tied else None
-        self.chain.respond(space.diagonal.embed(trait.tested))
+class _Sampler(ABC):
+    def __init__(self, trait: Trait, chain: BaseChain) -> None:
+        self._panel, self._space, self.chain = trait.design.panel, trait.design.sampling, chain
+        self._eligible = self._space.well_carried if trait.has_any_ties else None
         self.pool: Ints = np.empty(0, np.int64)
         self.runners_up: Ints = self.pool
-        self._columns: Floats = np.empty((0, len(space.diagonal.values)), np.float32)
+        self._columns: Floats = np.empty((0, len(self._space.diagonal.values)), np.float32)
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Prepare the chain, once it has its first pool."""
 
     def _columns_of(self, terms: Ints) -> Floats:
         """With the groups' after them."""
@@ -80,25 +80,22 @@ class _Sampler:
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
         own = held[held < first_group]
         terms = np.unique(np.concatenate([terms, own, own % m, space.with_dominance(own % m)]))
-        terms = terms[space.well_carried[terms % m]] if self._latent else terms
+        terms = terms if self._eligible is None else terms[self._eligible[terms % m]]
         self._columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
         shares = space.shares(terms)
         shares = np.hstack([shares, np.full((len(shares), groups), 1 / max(groups, 1))])
-        # The mean Bayes factor of SNPs without an effect, whose chi-squares are cut off.
-        below = special.erf(np.sqrt(cutoff / 2 / (1 + space.prior.sizes * self._panel.n)))
-        outside = np.zeros((2, len(below)))
-        outside[SNPS] = max(1 - shares[0, : len(terms)].sum(), 0) * below / special.erf(np.sqrt(cutoff / 2))
         self.chain.use_pool(
-            self._columns, self.pool >= first_group, shares, outside, np.searchsorted(self.pool, held)
+            self._columns, self.pool >= first_group, shares, cutoff, np.searchsorted(self.pool, held)
         )
 
     def run(self, sweeps: int, growing: bool) -> Draws:
         draws = self.chain.new_draws(sweeps)
-        for block in parallel.blocks(sweeps, _SWEEPS_A_REDRAW if self._latent else sweeps):
-            if self._latent and block.start:
-                self._latent.redraw(self.chain)
-            self.chain.run(Draws(draws.terms[block], draws.doubts[block], draws.at[block]), growing)
+        self.chain.run(draws, growing)
         return draws
+
+    def _scales(self, heritability: float) -> Floats:
+        scales = self._space.score_scales(heritability)
+        return scales if self._eligible is None else scales * self._eligible
 
     def _probes(self, whole: list[Floats], without: list[tuple[Floats, float]], count: int) -> _Probes:
         """For each SNP's mean chi-square given `whole` models, and its best as a rival to one of their SNPs.
@@ -127,6 +124,10 @@ class _Sampler:
         rivals[best] = 0
         return np.append(best, ranking.top(rivals, len(best) // 2))
 
+    def _more(self, count: int) -> Ints:
+        """SNPs for the pool beside the best `count` for the chain's residuals."""
+        return self.pool[:0]
+
     def explore(self, favourites: Ints, sweeps: int) -> None:
         """Run on, and refill the pool with the genome's best SNPs for the models at some stops."""
         chain, space, first_group = self.chain, self._space, self._space.first_group
@@ -140,14 +141,15 @@ class _Sampler:
             without |= {term: (row, strength) for term, row, strength in freed if term < first_group}
             levels.append(int(chain.at[HERITABILITY]))
         count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
-        scale = self._space.score_scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
-        scale = scale * self._space.well_carried if self._latent else scale
+        scale = self._scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
         probes = self._probes(whole, list(without.values()), count)
         new, rivals = (scores * scale for scores in self._panel.squared_products(*probes))
         best = ranking.top(new, count)
         rivals[best], self.runners_up = 0, self._space.terms[best[ranking.descending(new[best])]]
         seen, times = np.unique(np.concatenate(visited), return_counts=True)
-        snps = np.concatenate([favourites, best, ranking.top(rivals, int(count * _RIVALS_A_NEW))])
+        snps = np.concatenate(
+            [favourites, best, self._more(count), ranking.top(rivals, int(count * _RIVALS_A_NEW))]
+        )
         kept = [space.terms[snps], seen[(times > 1) & (seen < first_group)]]
         if space.may_curve is not None:
             curved = space.terms[self._curved(probes, space.may_curve, new, count)]
@@ -155,17 +157,76 @@ class _Sampler:
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
 
+def _room(trait: Trait) -> int:
+    design = trait.design
+    return min(
+        max(design.panel.n // _SAMPLES_A_TERM, 12), design.sampling.background.freedom - 2, _MOST_TERMS
+    )
+
+
+class _SingleSampler(_Sampler):
+    chain: Chain
+
+    def __init__(self, trait: Trait) -> None:
+        space, heritability = trait.design.sampling, trait.tested_null.heritability
+        super().__init__(
+            trait, Chain(space.background, space.prior, heritability, _room(trait), trait.design.seed)
+        )
+        self._latent = LatentValues(trait) if trait.tied else None
+        self.chain.respond(space.diagonal.embed(trait.tested))
+
+    def settle(self) -> None:
+        if self._latent:  # the values settle around one term first, or others would stick to its exceptions
+            self.chain.at[SLOTS] = 1
+            self.run(2 * _LAST_BURN_IN, growing=False)
+
+    def run(self, sweeps: int, growing: bool) -> Draws:
+        draws = self.chain.new_draws(sweeps)
+        for block in parallel.blocks(sweeps, _SWEEPS_A_REDRAW if self._latent else sweeps):
+            if self._latent and block.start:
+                self._latent.redraw(self.chain)
+            self.chain.run(draws.part(block), growing)
+        return draws
+
+
+class _JointSampler(_Sampler):
+    chain: JointChain
+
+    def __init__(self, trait: Trait, joint: JointTrait) -> None:
+        space, null, seed = trait.design.sampling, joint.null, trait.design.seed
+        data = space.diagonal.embed(joint.tested).astype(float), null.transform, null.absences
+        room = min(_room(trait), max((null.freedom - len(null.fits)) // 2, 1))
+        super().__init__(trait, JointChain(space.background, space.prior, *data, room, seed))
+        self._absences = null.absences
+
+    def settle(self) -> None:
+        self.run(_LAST_BURN_IN, growing=True)
+
+    def fill(self, terms: Ints, cutoff: float) -> None:
+        super().fill(terms, cutoff)
+        if self._absences:
+            self.chain.allow_for(
+                self._absences.of_snps(self._space.diagonal.restore(self.chain.whitened_pool()))
+            )
+
+    def _more(self, count: int) -> Ints:
+        """The best for free effects, and for those of one environment."""
+        contrasts, alone, heritability = self.chain.varying_residuals()
+        probes = self._space.diagonal.restore(np.vstack([contrasts, alone])).astype(float)
+        summed, scale = (np.arange(len(probes)) < len(contrasts)).astype(float), self._scales(heritability)
+        free, best = self._panel.squared_products(probes, summed, 1 - summed)
+        return np.append(ranking.top(free * scale, count // 2), ranking.top(best * scale, count // 4))
+
+
 def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[Models]:
     """The usual number of draws, and then those with many more.
 
     The first pool holds the `candidates`, and every later one the `favourites`.
     """
-    sampler = _Sampler(trait)
+    sampler = _JointSampler(trait, trait.joint) if trait.joint else _SingleSampler(trait)
     chain = sampler.chain
     sampler.fill(trait.design.sampling.terms[candidates], cutoff=10)
-    if trait.tied:  # the latent values settle around one term first, or others would stick to its exceptions
-        chain.at[SLOTS] = 1
-        sampler.run(2 * _LAST_BURN_IN, growing=False)
+    sampler.settle()
     sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP // 2)
     for _ in range(_MOST_PASSES):
         before = len(chain.terms)
@@ -178,5 +239,5 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
         draws = draws.followed_by(sampler.run(sweeps, growing=False))
         terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
         phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
-        full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == sampler.room
+        full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == draws.terms.shape[1]
         yield Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))

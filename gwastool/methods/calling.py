@@ -3,8 +3,9 @@
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats
-from gwastool.core.mixed.fit import Fit
-from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.genotypes.dominance import MODES, effects_of
+from gwastool.core.joint.patterns import KIND_ODDS
+from gwastool.core.mixed.model import Model
 from gwastool.core.sampler.model import expected_qtns, mode_shares
 from gwastool.core.significance import share_at
 from gwastool.methods.columns import Columns
@@ -34,19 +35,20 @@ def first_odds(design: Design, alpha: float) -> float:
     return float(bayes_factor * qtns / independent_tests)
 
 
-def _passes_alone(design: Design, null: Fit, lead: Columns, alpha: float) -> bool:
+def _passes_alone(design: Design, null: Model, lead: Columns, alpha: float) -> bool:
     threshold = design.gaussian_threshold(alpha)
     if lead.heterozygosity is None:
         return bool(null.shares(lead.genotypes)[0] > share_at(_SHARE_OF_ALPHA * threshold, null.freedom))
-    shares = Pairs.of(null, lead.genotypes, lead.heterozygosity).shares_by_mode(design.panel.store.ploidy)
+    slopes, bends = effects_of(np.arange(len(MODES)), design.panel.store.ploidy)[:, :, None]
+    shares = null.shares(slopes * lead.genotypes + bends * lead.heterozygosity)
     allowed = [
         part * design.threshold_of_more_tests(threshold, alpha, more)
         for part, more in zip(_SHARES_BY_MODE, _TESTS_BY_MODE, strict=True)
     ]
-    return bool((shares[:, 0] > share_at(np.array(allowed), null.freedom)).any())
+    return bool((shares > share_at(np.array(allowed), null.freedom)).any())
 
 
-def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, leads: Leads, alpha: float) -> Bools:
+def calls_at_alpha(trait: Trait, descending: Floats, null: Model, leads: Leads, alpha: float) -> Bools:
     """Loci need only be likelier than not, at the usual alpha, once the trait is shown to have a QTN.
 
     The likeliest locus shows that by its odds, or by the P that its lead has when tested alone. Ties
@@ -56,7 +58,9 @@ def calls_at_alpha(trait: Trait, descending: Floats, null: Fit, leads: Leads, al
     first, design = first_odds(trait.design, alpha), trait.design
     if design.dominance and not leads.nonadditive[0]:
         first *= mode_shares()[:, 0].mean()  # a lone additive SNP has only this much of its usual prior
-    significant = not trait.tied and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
+    if trait.joint:
+        first *= KIND_ODDS.sum()
+    significant = not trait.has_any_ties and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
     shown = significant or descending[0] > first / (1 + first)
     called: Bools = (descending > odds / (1 + odds)) & shown
     if design.dominance and called.sum() == 2:

@@ -7,8 +7,8 @@ import numpy as np
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.genotypes.dominance import heterozygosity
 from gwastool.core.imputation import FULLY_CALLED, fill_gaps
-from gwastool.core.mixed.fit import Fit, embedded_rows
-from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.mixed.fit import embedded_rows
+from gwastool.core.mixed.model import Model
 from gwastool.methods.design import Design
 
 _FILLED_TOGETHER = 96
@@ -25,18 +25,18 @@ class Columns(NamedTuple):
             self.genotypes[snps], None if self.heterozygosity is None else self.heterozygosity[snps]
         )
 
-    def embedded(self, fit: Fit) -> "Columns":
+    def embedded(self, fit: Model) -> "Columns":
         embedded = embedded_rows(self.genotypes, fit.covariance)
         return Columns(
             embedded,
             None if self.heterozygosity is None else embedded_rows(self.heterozygosity, fit.covariance),
         )
 
-    def shares(self, fit: Fit) -> Floats:
+    def shares(self, fit: Model) -> Floats:
         """Of embedded columns: how much of the fit's residual each SNP would explain."""
         if self.heterozygosity is None:
             return fit.shares(self.genotypes)
-        return Pairs.of(fit, self.genotypes, self.heterozygosity).solve()[-1]
+        return fit.pair_shares(self.genotypes, self.heterozygosity)
 
 
 def heterozygosity_of(design: Design, snps: Ints | slice) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Ints
-from gwastool.core.mixed.fit import Contenders, Fit
+from gwastool.core.mixed.model import AnyModel, Model
 from gwastool.core.significance import p_value
 from gwastool.methods.design import Design
 from gwastool.methods.groups import BY_GENOTYPES, BY_MISSING_CALLS, HETEROZYGOSITY
@@ -14,12 +14,12 @@ _FIRST_P, _LATER_P = 0.01, 0.01  # the first over all the groups, and each later
 _SIZES_SHOWN = 12
 
 
-def differing_groups(design: Design, fit: Fit) -> Ints:
+def differing_groups(design: Design, fit: Model) -> Ints:
     """By forward selection. The fit should hold the trait's QTNs, or a group would stand for one of them."""
     embedded, chosen = design.relatedness.embedded_groups, list[int]()
-    contenders = Contenders(embedded)
+    shares_in = fit.contest(embedded)
     while len(chosen) < min(len(embedded), fit.freedom // 4):
-        shares = contenders.shares(fit)
+        shares = shares_in(fit)
         best = ranking.best(shares)
         if p_value(shares[best], fit.freedom) >= (_LATER_P if chosen else _FIRST_P / len(embedded)):
             break
@@ -28,11 +28,10 @@ def differing_groups(design: Design, fit: Fit) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def allowing_for(design: Design, null: Fit, groups: Ints) -> Fit:
+def allowing_for(design: Design, null: AnyModel, groups: Ints) -> AnyModel:
     if not len(groups):
         return null
-    fixed = np.vstack([null.fixed, design.relatedness.embedded_groups[groups]])
-    return Fit.by_reml(null.covariance, fixed, null.trait, near=null.ratio)
+    return null.refitted(np.vstack([null.fixed, design.relatedness.embedded_groups[groups]]))
 
 
 def describe(design: Design, chosen: Ints) -> str:

@@ -9,7 +9,8 @@ from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.imputation import FULLY_CALLED
-from gwastool.core.mixed.fit import Fit, embedded_rows
+from gwastool.core.mixed.fit import embedded_rows
+from gwastool.core.mixed.model import Model
 from gwastool.methods.columns import Columns, filled_columns
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet
@@ -30,7 +31,7 @@ class Neighbourhood:
     nonadditive: bool
     few: tuple[Columns, Columns] | None  # over the samples and embedded, unless there are many
 
-    def shares(self, fit: Fit) -> Floats:
+    def shares(self, fit: Model) -> Floats:
         """The share of the fit's residual that each SNP would explain."""
         if self.few:
             return self.few[1].shares(fit)
@@ -46,13 +47,13 @@ class Neighbourhood:
         snps = np.union1d(helpers, [snp])
         return filled_columns(design, snps, design.dominance).take(np.flatnonzero(snps == snp))
 
-    def embedded(self, snp: int, columns: Columns, fit: Fit) -> list[Floats]:
+    def embedded(self, snp: int, columns: Columns, fit: Model) -> list[Floats]:
         """The rows by which a SNP with these `columns` enters the fit."""
         own = self.few[1].take(np.flatnonzero(self.window.snps == snp)) if self.few else columns.embedded(fit)
         return [rows[0] for rows in own[: 1 + self.nonadditive] if rows is not None]
 
 
-def neighbourhoods(design: Design, fit: Fit, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
+def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
     """Many are embedded together, since each embedding reads all n^2 eigenvectors."""
     for block in parallel.blocks(len(leads), _LEADS_TOGETHER):
         windows = [design.genome.neighbours(snp) for snp in leads[block].tolist()]
@@ -70,16 +71,16 @@ def neighbourhoods(design: Design, fit: Fit, leads: Ints, nonadditive: Bools) ->
             )
 
 
-def _rough_shares(design: Design, fit: Fit, snps: Ints, nonadditive: bool) -> Floats:
+def _rough_shares(design: Design, fit: Model, snps: Ints, nonadditive: bool) -> Floats:
     """Up to a factor that changes slowly along the genome."""
-    panel, probe = design.panel, fit.probes(fit.residual)
-    plain = design.genome.products(snps, probe) ** 2 / panel.sum_squares[snps]
+    panel, probes = design.panel, fit.residual_probes()
+    plain: Floats = np.square(design.genome.products(snps, probes.T)).sum(axis=1) / panel.sum_squares[snps]
     if nonadditive:
-        plain += panel.take(snps).squared_deviations(probe[None])[0]
+        plain += panel.take(snps).squared_deviations(probes)[0]
     return plain / design.called_shares[snps] + 1e-30
 
 
-def _shares_of_many(design: Design, fit: Fit, snps: Ints, nonadditive: bool) -> Floats:
+def _shares_of_many(design: Design, fit: Model, snps: Ints, nonadditive: bool) -> Floats:
     """Embedding costs n^2 a SNP. So only the best and a sample are, and the others borrow their lengths."""
 
     def exactly(chosen: Ints) -> Floats:

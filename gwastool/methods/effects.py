@@ -3,21 +3,18 @@
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.mixed.fit import Fit, embedded_snps
+from gwastool.core.mixed.fit import embedded_snps
+from gwastool.core.mixed.model import AnyModel
 from gwastool.core.regression.least_squares import extend_basis, residual_of
 from gwastool.methods.columns import heterozygosity_of
 from gwastool.methods.findings import LeastSquaresFit, Tests, not_computed
 from gwastool.methods.trait import Trait
 
 
-def with_snps(null: Fit, embedded: Floats) -> tuple[Fit, Ints]:
+def with_snps(null: AnyModel, embedded: Floats) -> tuple[AnyModel, Ints]:
     """The model with those of the embedded SNPs that the earlier ones do not explain, and which those are."""
     fitted = extend_basis(np.linalg.qr(null.fixed.T)[0].T, embedded, least_share=1e-7)[1][: null.freedom - 1]
-    if not len(fitted):
-        return null, fitted
-    return Fit.by_reml(
-        null.covariance, np.vstack([null.fixed, embedded[fitted]]), null.trait, null.ratio
-    ), fitted
+    return null.refitted(np.vstack([null.fixed, embedded[fitted]])) if len(fitted) else null, fitted
 
 
 def joint_effects(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:

@@ -1,7 +1,8 @@
 """What a method finds for one trait. SNPs are numbered as in the design's panel; NaN is "not computed"."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,12 @@ class Dominance(NamedTuple):
     modes: Ints  # places in MODE_NAMES
 
 
+class ByEnvironment(NamedTuple):
+    varies: Floats  # the probability that a SNP's effect differs between environments
+    effects: Floats  # (SNPs, environments)
+    errors: Floats
+
+
 @dataclass(frozen=True)
 class Tests:
     """SNPs with effects in trait units per copy of A1."""
@@ -30,17 +37,16 @@ class Tests:
     errors: Floats
     minus_log10_p: Floats
     dominance: Dominance | None = None
+    by_pattern: Floats | None = None  # (SNPs, 2) -log10 P for one effect everywhere, and for free effects
+    by_environment: ByEnvironment | None = None
 
     def take(self, indices: Ints) -> "Tests":
-        own = self.dominance
-        dominance = own and Dominance(own.effects[indices], own.errors[indices], own.modes[indices])
-        return Tests(
-            self.snps[indices],
-            self.effects[indices],
-            self.errors[indices],
-            self.minus_log10_p[indices],
-            dominance,
-        )
+        def taken(part: Any) -> Any:
+            if isinstance(part, tuple):
+                return type(part)(*map(taken, part))
+            return None if part is None else part[indices]
+
+        return Tests(*map(taken, vars(self).values()))
 
     @property
     def nonadditive(self) -> Ints:
@@ -53,9 +59,10 @@ class Candidates:
 
     snps: Ints
     found_by: list[str]
-    columns: dict[str, Floats | Ints]  # the method's own, by their names in the table
+    columns: Mapping[str, Floats | Ints]  # the method's own, by their names in the table
     published: Tests  # those that pass the paper's rule
     best: Ints  # those that calling starts from: all, unless the method ranks a whole genome
+    favourites: Ints  # those that it never loses sight of
 
 
 @dataclass(frozen=True)

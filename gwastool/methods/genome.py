@@ -45,9 +45,9 @@ class Genome:
         ).tolist()
         return low, high
 
-    def products(self, snps: Ints, vector: Floats) -> Floats:
+    def products(self, snps: Ints, vectors: Floats) -> Floats:
         blocks = parallel.blocks(len(snps), max(_BLOCK_VALUES // self.panel.n, 1))
-        return np.concatenate([self.panel.centred(snps[block]) @ vector for block in blocks])
+        return np.concatenate([self.panel.centred(snps[block]) @ vectors for block in blocks])
 
     def r2(self, snps: Ints, snp: int) -> Floats:
         products, squares = (

@@ -1,7 +1,7 @@
 """The single-marker mixed-model scan."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,15 +10,17 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.choice import covariances_without
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.joint.fit import JointFit, Scores
 from gwastool.core.mixed.fit import Fit
-from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.mixed.model import Model
 from gwastool.core.mixed.scan import Scan, scan
-from gwastool.core.significance import minus_log10_p, pair_minus_log10_p
+from gwastool.core.significance import minus_log10_p, pair_minus_log10_p, share_of_minus_log10_p
 from gwastool.errors import TraitError
 from gwastool.methods.columns import columns_of, heterozygosity_of
 from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet, Dominance, Loci, Tests, not_computed
+from gwastool.methods.joint_tests import alone
 from gwastool.methods.loci import likely_model
 from gwastool.methods.locus_tests import modes_of
 from gwastool.methods.peaks import Peaks
@@ -36,7 +38,6 @@ _CLEAR_DOMINANCE = 2  # standard errors
 class GenomeScan:
     tests: Tests
     shares: Floats
-    null: Fit  # of what is tested, with the whole kinship
     hidden_groups: Ints
     threshold: float
     peaks: dict[int, CredibleSet] = field(default_factory=dict)  # by their leads
@@ -65,7 +66,7 @@ def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
 def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
     """Those that still differ once the trait's QTNs are in the model. A raw test is GEMMA's, with none."""
     design, none = trait.design, np.empty(0, np.int64)
-    if calling.test == "raw" or not len(differing_groups(design, trait.tested_null)):
+    if calling.test == "raw" or not len(differing_groups(design, trait.model)):
         return none
     return differing_groups(design, likely_model(trait, Posterior(trait, none, none))[0])
 
@@ -75,20 +76,26 @@ def _blank_scan(trait: Trait, association: Association) -> GenomeScan:
     groups, threshold = parallel.together(
         lambda: _hidden_groups(trait, calling), lambda: genome_wide_threshold(trait, calling.alpha, genotypic)
     )
-    m, null = trait.design.panel.m, allowing_for(trait.design, trait.tested_null, groups)
+    m = trait.design.panel.m
     dominance = Dominance(not_computed(m), not_computed(m), np.zeros(m, np.int8)) if genotypic else None
-    tests = Tests(np.arange(m), not_computed(m), not_computed(m), not_computed(m), dominance)
-    return GenomeScan(tests, np.zeros(m), null, groups, threshold)
+    by_pattern = np.full((m, 2), np.nan) if trait.joint else None
+    tests = Tests(np.arange(m), not_computed(m), not_computed(m), not_computed(m), dominance, by_pattern)
+    return GenomeScan(tests, np.zeros(m), groups, threshold)
 
 
-def _nulls(trait: Trait, blank: GenomeScan, covariance: Covariance | None) -> list[Fit]:
-    """For the effects, and then for the tests if those differ. `covariance` replaces the design's."""
-    design, groups = trait.design, blank.hidden_groups
+def _nulls(trait: Trait, groups: Ints, covariance: Covariance | None) -> tuple[Fit, Fit | JointFit]:
+    """For the effects and for the tests, which may be one. `covariance` replaces the design's."""
+    design, joint = trait.design, trait.joint
     if covariance is None:
-        return [allowing_for(design, trait.raw_null, groups), blank.null][not trait.tests_scores :]
+        raw = allowing_for(design, trait.raw_null, groups)
+        if joint:
+            return raw, allowing_for(design, joint.null, groups)
+        return raw, allowing_for(design, trait.tested_null, groups) if trait.tests_scores else raw
     fixed = covariance.embed(np.vstack([design.covariates, design.relatedness.groups.standardised(groups)]))
-    responses = [trait.standardised, trait.tested][: 1 + trait.tests_scores]
-    return [Fit.by_reml(covariance, fixed, covariance.embed(response)) for response in responses]
+    raw = Fit.by_reml(covariance, fixed, covariance.embed(trait.standardised))
+    if joint:
+        return raw, JointFit.by_reml(covariance, fixed, covariance.embed(joint.tested), joint.null.absences)
+    return raw, Fit.by_reml(covariance, fixed, covariance.embed(trait.tested)) if trait.tests_scores else raw
 
 
 def _significance(tested: Scan, shares: Floats) -> Floats:
@@ -99,6 +106,13 @@ def _significance(tested: Scan, shares: Floats) -> Floats:
     return np.where(np.isnan(tested.pairs[0]), logs, pair_minus_log10_p(shares, tested.freedom - 1))
 
 
+def _record_jointly(filled: GenomeScan, snps: Ints, scores: Scores) -> None:
+    assert filled.tests.by_pattern is not None
+    logs = np.where(scores.z.any(axis=1), scores.minus_log10_p(), np.nan)
+    filled.tests.minus_log10_p[snps], filled.tests.by_pattern[snps] = logs[0], logs[1:].T
+    filled.shares[snps] = share_of_minus_log10_p(logs[0], scores.residuals - 1)
+
+
 def scan_genome(traits: Sequence[Trait], association: Association) -> list[GenomeScan]:
     """Traits of one design, which share the embedding of every SNP."""
     design, settings, genotypic = traits[0].design, association.scanning, association.genotypic_scan
@@ -106,29 +120,35 @@ def scan_genome(traits: Sequence[Trait], association: Association) -> list[Genom
     panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, association), traits)
 
     def fill(snps: Ints | slice, covariance: Covariance | None) -> None:
-        nulls = [_nulls(trait, blank, covariance) for trait, blank in zip(traits, scans, strict=True)]
+        nulls = [
+            _nulls(trait, own.hidden_groups, covariance) for trait, own in zip(traits, scans, strict=True)
+        ]
         numbers = scans[0].tests.snps[snps]
         heterozygosity = (lambda block: heterozygosity_of(design, numbers[block])) if genotypic else None
-        results = iter(
-            scan(panel.take(snps), [null for own in nulls for null in own], settings.exact, heterozygosity)
-        )
 
-        def record(trait: Trait, filled: GenomeScan, null: Fit, raw: Scan, tested: Scan) -> None:
+        def test_jointly(block: slice, embedded: Floats) -> None:
+            for filled, (_, null) in zip(scans, nulls, strict=True):
+                if isinstance(null, JointFit):
+                    _record_jointly(filled, numbers[block], null.scores(embedded))
+
+        single = {id(null): null for pair in nulls for null in pair if isinstance(null, Fit)}
+        found = scan(panel.take(snps), list(single.values()), settings.exact, heterozygosity, test_jointly)
+        results = dict(zip(single, found, strict=True))
+
+        def record(trait: Trait, filled: GenomeScan, null: Model, raw: Scan) -> None:
             tests = filled.tests
             tests.effects[snps], tests.errors[snps] = raw.effects * trait.spread, raw.errors * trait.spread
             if tests.dominance and raw.pairs is not None:
                 tests.dominance.effects[snps], tests.dominance.errors[snps] = raw.pairs[:2] * trait.spread
-            filled.shares[snps] = shares = tested.shares()
-            tests.minus_log10_p[snps] = _significance(tested, shares)
+            if tested := results.get(id(null)):
+                filled.shares[snps] = shares = tested.shares()
+                tests.minus_log10_p[snps] = _significance(tested, shares)
             if not association.two_stage:
                 peaks = Peaks(design, null, filled.shares, tests.minus_log10_p, filled.threshold, genotypic)
                 filled.peaks.update(peaks.among(numbers))
 
-        jobs = [
-            (trait, filled, own[-1], raw := next(results), next(results) if trait.tests_scores else raw)
-            for trait, filled, own in zip(traits, scans, nulls, strict=True)
-        ]
-        parallel.each(lambda job: record(*job), jobs)
+        jobs = zip(traits, scans, nulls, strict=True)
+        parallel.each(lambda job: record(job[0], job[1], job[2][1], results[id(job[2][0])]), list(jobs))
 
     if settings.loco:
         for snps, covariance in _left_out(design):
@@ -146,7 +166,9 @@ def lead_snps(trait: Trait, scanned: GenomeScan) -> Loci:
         genotypes, heterozygosity = columns_of(design, tests.snps, dominance=True).embedded(null)
         assert heterozygosity is not None
         clear = np.abs(own.effects) > _CLEAR_DOMINANCE * own.errors
-        own.modes[:] = modes_of(Pairs.of(null, genotypes, heterozygosity), clear, design.panel.store.ploidy)
+        own.modes[:] = modes_of(null.pairs(genotypes, heterozygosity), clear, design.panel.store.ploidy)
+    if trait.joint and peaks:
+        tests = replace(tests, by_environment=alone(trait.joint, tests, scanned.hidden_groups))
     return Loci(
         tests, list(peaks.values()), np.ones(len(peaks), bool), unknown, unknown, scanned.hidden_groups
     )

@@ -8,7 +8,7 @@ import numpy as np
 from gwastool.core import ranking
 from gwastool.core.arrays import Ints
 from gwastool.core.genotypes.dominance import mirrored
-from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.model import Model
 from gwastool.core.sampler.loci import LEAST_PROBABILITY
 from gwastool.methods.calling import calls_at_alpha, calls_at_fdr
 from gwastool.methods.columns import Columns, columns_of
@@ -17,6 +17,7 @@ from gwastool.methods.credible import credible_set, located, neighbourhoods
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet, Loci, Tests
 from gwastool.methods.genome import LOCUS_R2, Window
+from gwastool.methods.joint_tests import jointly
 from gwastool.methods.locus_tests import Leads, leaving_out, locus_tests, with_loci
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.trait import Trait
@@ -35,9 +36,9 @@ class _Row(NamedTuple):
     credible_set: CredibleSet
 
 
-def likely_model(trait: Trait, posterior: Posterior) -> tuple[Fit, Ints]:
+def likely_model(trait: Trait, posterior: Posterior) -> tuple[Model, Ints]:
     """The model with the likely leads, and the locus of each of its fixed effects, or -1."""
-    likely, null = np.arange(np.sum(posterior.probabilities >= _LIKELY)), trait.tested_null
+    likely, null = np.arange(np.sum(posterior.probabilities >= _LIKELY)), trait.model
     nonadditive = posterior.nonadditive[likely]
     columns = columns_of(trait.design, posterior.leads[likely], bool(nonadditive.any())).embedded(null)
     return with_loci(null, columns, nonadditive, likely)
@@ -49,7 +50,9 @@ def _may_move(design: Design, posterior: Posterior, lead: int, snp: int, leads: 
     return other > own - _SAME_LOCUS and design.twins.first(snp) not in design.twins.first(np.array(leads))
 
 
-def _placed(design: Design, fit: Fit, owners: Ints, posterior: Posterior) -> tuple[Leads, list[CredibleSet]]:
+def _placed(
+    design: Design, fit: Model, owners: Ints, posterior: Posterior
+) -> tuple[Leads, list[CredibleSet]]:
     """Move each lead to the best SNP of its locus, given the others. `owners` are as in `likely_model`."""
     sets, chosen, leads = [], [], posterior.leads.tolist()
     for index, around in enumerate(neighbourhoods(design, fit, posterior.leads, posterior.nonadditive)):
@@ -92,9 +95,11 @@ def _mirrored(design: Design, tests: Tests, snps: Ints) -> Tests:
     signs = np.sign(np.einsum("ij,ij->i", design.panel.centred(snps), design.panel.centred(tests.snps)))
     assert tests.dominance
     modes = np.where(signs < 0, mirrored(tests.dominance.modes), tests.dominance.modes)
-    return replace(
-        tests, snps=snps, effects=signs * tests.effects, dominance=tests.dominance._replace(modes=modes)
+    each = tests.by_environment and tests.by_environment._replace(
+        effects=signs[:, None] * tests.by_environment.effects
     )
+    dominance = tests.dominance._replace(modes=modes)
+    return replace(tests, snps=snps, effects=signs * tests.effects, dominance=dominance, by_environment=each)
 
 
 def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
@@ -109,14 +114,15 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     of_row, snps, probabilities = (np.array([row[field] for row in rows]) for field in range(3))
     # One row speaks for each signal, since twins cannot be in a model together.
     speakers = np.unique(of_row, return_index=True)[1]
-    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
+    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.model, groups)
     if calling.fdr is None:
         called[speakers] = calls_at_alpha(trait, signals, null, leads, calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
-    tests, kept = locus_tests(
-        trait, null, groups, leads, np.flatnonzero(called[speakers]), posterior.effect_variance
-    )
+    calls = np.flatnonzero(called[speakers])
+    tests, kept = locus_tests(trait, groups, leads, calls, posterior.effect_variance)
+    if trait.joint:
+        tests = jointly(trait.joint, tests, groups, leads, calls)
     tests = tests.take(of_row)
     tests = tests if np.array_equal(snps, tests.snps) else _mirrored(design, tests, snps)
     called &= ~np.isnan(tests.effects)  # likelier calls explain it completely

@@ -6,6 +6,7 @@ import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.model import AnyModel
 from gwastool.core.mixed.pairs import Pairs
 from gwastool.core.significance import minus_log10_p, pair_minus_log10_p
 from gwastool.methods.columns import Columns
@@ -23,14 +24,14 @@ class Leads(NamedTuple):
     nonadditive: Bools
 
 
-def leaving_out(fit: Fit, owners: Ints, locus: int) -> Fit:
+def leaving_out(fit: AnyModel, owners: Ints, locus: int) -> AnyModel:
     """`owners` gives the locus of each fixed effect."""
     for row in np.flatnonzero(owners == locus)[::-1].tolist():
         fit = fit.leaving_out(row)
     return fit
 
 
-def with_loci(null: Fit, columns: Columns, nonadditive: Bools, loci: Ints) -> tuple[Fit, Ints]:
+def with_loci(null: AnyModel, columns: Columns, nonadditive: Bools, loci: Ints) -> tuple[AnyModel, Ints]:
     """The model with some loci, and the locus of each of its fixed effects, or -1. Genotypes come first."""
     both, rows = loci[nonadditive[loci]], columns.genotypes[loci]
     fit, fitted = with_snps(
@@ -49,7 +50,7 @@ def _pair_tests(fit: Fit, leads: Leads, loci: Ints, ploidy: int) -> tuple[Tests,
     """Of both effects together, for loci whose heterozygosity is not in the fit."""
     genotypes, heterozygosity = leads.columns.take(loci)
     assert heterozygosity is not None
-    pairs = Pairs.of(fit, genotypes, heterozygosity)
+    pairs = fit.pairs(genotypes, heterozygosity)
     additive, dominant, *variances, shares = pairs.solve()
     freedom = fit.freedom - (variances[0] > 0)
     errors = [
@@ -98,11 +99,13 @@ def _on_own_scale(null: Fit, leads: Leads, calls: Ints, ploidy: int) -> Tests:
 
 
 def locus_tests(
-    trait: Trait, null: Fit, groups: Ints, leads: Leads, calls: Ints, effect_variance: float
+    trait: Trait, groups: Ints, leads: Leads, calls: Ints, effect_variance: float
 ) -> tuple[Tests, Floats]:
-    """Given the calls, and `null` with its `groups`. Also returns what the prior leaves of a real effect."""
+    """Given the calls and the `groups`. Also returns what the prior leaves of a real effect."""
     design, panel = trait.design, trait.design.panel
-    tests, fit = _given_calls(null, leads, calls, panel.store.ploidy)
+    tests, fit = _given_calls(
+        allowing_for(design, trait.tested_null, groups), leads, calls, panel.store.ploidy
+    )
     variance = effect_variance * (1 + fit.ratio) * fit.squares / (fit.freedom + 1)
     kept = variance / (variance + tests.errors**2 * panel.sum_squares[leads.snps] / panel.n)
     raw = (

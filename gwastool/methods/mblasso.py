@@ -91,4 +91,5 @@ def mblasso(trait: Trait, settings: Mblasso) -> Candidates:
         {"EFFECT": effects, "LOD": lod, "PVE": variance_explained(trait, snps, effects)},
         Tests(snps, effects, not_computed(len(snps)), lod_minus_log10_p(lod)).take(passed),
         best=snps,
+        favourites=snps[passed],
     )

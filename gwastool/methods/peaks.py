@@ -7,7 +7,7 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.model import Model
 from gwastool.core.significance import share_at
 from gwastool.methods.columns import columns_of
 from gwastool.methods.credible import Neighbourhood, credible_set
@@ -22,13 +22,13 @@ class Peaks:
     """Of SNPs that were tested against `null`. `shares` and `minus_log10_p` are the genome's."""
 
     design: Design
-    null: Fit
+    null: Model
     shares: Floats
     minus_log10_p: Floats
     threshold: float
     genotypic: bool
 
-    def _first_still_passing(self, fit: Fit, snps: Ints) -> int:
+    def _first_still_passing(self, fit: Model, snps: Ints) -> int:
         needed = (
             1 - self.threshold ** (2 / (fit.freedom - 1))
             if self.genotypic

@@ -8,23 +8,20 @@ import numpy as np
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.model import Model
 from gwastool.core.parallel import once
 from gwastool.core.regression.least_squares import without
 from gwastool.core.regression.rank_regression import residual_scores
 from gwastool.core.significance import normal_scores
 from gwastool.errors import TraitError
 from gwastool.methods.design import Design
+from gwastool.methods.joint import JointTrait
+from gwastool.methods.scales import has_ties, looks_normal
 from gwastool.settings.methods import Test
 
-_TIED_SHARE = 0.1
-_MOST_ABNORMAL = 5.0  # a chi-square that one normal trait in twenty exceeds
 _CLEARLY_BETTER = 0.9  # ratio of the variances that the covariates leave
 
 Scale = Literal["values", "ranks", "ranked-residuals"]
-
-
-def rank_transformed(values: Floats) -> Floats:
-    return normal_scores(np.unique(values, return_inverse=True)[1].astype(float))
 
 
 def _unevenness(residual: Floats, bins: Ints) -> float:
@@ -32,13 +29,6 @@ def _unevenness(residual: Floats, bins: Ints) -> float:
     scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
     means, squares = np.bincount(bins, scaled), np.bincount(bins, scaled**2 - 1)
     return float(np.sum((means**2 + squares**2 / 2) / np.maximum(np.bincount(bins), 1)))
-
-
-def _looks_normal(residual: Floats) -> bool:
-    """By its skew and kurtosis (Jarque and Bera 1987). Light tails do no harm, so do not count."""
-    scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
-    skew, excess = np.mean(scaled**3), max(np.mean(scaled**4) - 3, 0)
-    return bool(len(residual) * (skew**2 / 6 + excess**2 / 24) < _MOST_ABNORMAL)
 
 
 class Trait:
@@ -52,10 +42,8 @@ class Trait:
         self.design, self.values, self.factors = design, values, factors
         self.notes: list[str] = []  # for the screen
         self.details: list[str] = []  # for the log alone
-        class_sizes = np.unique(values, return_counts=True)[1]
-        self.binary = len(class_sizes) == 2
-        self._test = test
-        self.tied = bool(class_sizes.max() >= _TIED_SHARE * len(values))
+        self.joint: JointTrait | None = None  # the environments, if `values` are their means
+        self.binary, self.tied, self._test = len(np.unique(values)) == 2, has_ties(values), test
         largest = np.abs(values).max()
         self.spread = float((values / largest).std(ddof=1) * largest)
         self.standardised = ranking.standardised(values)
@@ -78,9 +66,7 @@ class Trait:
         if self.binary or self._test == "raw":
             return False
         null = self.raw_null
-        return (
-            self._test == "scores" or self.tied or not _looks_normal(null.covariance.restore(null.residual))
-        )
+        return self._test == "scores" or self.tied or not looks_normal(null.covariance.restore(null.residual))
 
     @once
     def _tested(self) -> tuple[Scale, Floats]:
@@ -119,3 +105,12 @@ class Trait:
     def tested_null(self) -> Fit:
         """The model without SNPs, for what P values come from."""
         return self.null_fit(self.tested) if self.tests_scores else self.raw_null
+
+    @property
+    def model(self) -> Model:
+        """What loci are found in."""
+        return self.joint.null if self.joint else self.tested_null
+
+    @property
+    def has_any_ties(self) -> bool:
+        return self.joint.tied if self.joint else self.tied

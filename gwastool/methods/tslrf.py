@@ -90,4 +90,4 @@ def tslrf(trait: Trait, settings: Tslrf) -> Candidates:
     }
     published = Tests(top, *joint_effects(trait, top), not_computed(len(top)))
     best = snps[ranking.top(importance, _MOST_CALLED_FROM)]
-    return Candidates(snps, ["lars" if two_stage else "forest"] * len(snps), columns, published, best)
+    return Candidates(snps, ["lars" if two_stage else "forest"] * len(snps), columns, published, best, top)

@@ -81,6 +81,7 @@ class TraitSource(Settings):
     env: tuple[str, ...] = ()
     design: tuple[str, ...] = ()
     by_env: bool = False
+    joint: tuple[str, ...] = ()  # each is NAME=A,B,C
     covar: tuple[str, ...] = file(())
     covar_name: tuple[str, ...] = ()
     factor: tuple[str, ...] = ()
@@ -91,7 +92,24 @@ class TraitSource(Settings):
     def is_trial(self) -> bool:
         return bool(self.env or self.design)
 
+    @property
+    def is_joint(self) -> bool:
+        return bool(self.joint or (self.env and not self.by_env))
+
+    @property
+    def joined(self) -> dict[str, tuple[str, ...]]:
+        """The columns of each --joint."""
+        parts = (one.partition("=") for one in self.joint)
+        return {name.strip(): tuple(filter(None, map(str.strip, rest.split(",")))) for name, _, rest in parts}
+
     def conflicts(self) -> Iterator[str]:
+        if any(not name.isprintable() or not name or len(own) < 2 for name, own in self.joined.items()):
+            yield "--joint takes a name and two columns or more, as in --joint height=h2023,h2024."
+        if len(self.joined) < len(self.joint):
+            yield "Give each --joint its own name."
+        for name in ("by_env", "mpheno"):
+            if self.joint and getattr(self, name):
+                yield f"--joint cannot be combined with {flag(name)}. Leave one out."
         if self.is_trial and not self.pheno:
             yield "--env and --design name columns of --pheno. Give that table."
         if self.by_env and not self.env:

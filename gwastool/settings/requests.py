@@ -61,7 +61,14 @@ class StudyRequest(PanelRequest):
                 yield f"--{name} needs files. Give --out a prefix instead of -."
 
 
-def kinship_conflicts(association: Association, kinship_given: bool) -> Iterator[str]:
+def model_conflicts(association: Association, traits: TraitSource, kinship_given: bool) -> Iterator[str]:
+    if (
+        traits.is_joint
+        and association.scanning
+        and (association.scanning.exact or association.genotypic_scan)
+    ):
+        option = "--exact" if association.scanning.exact else "--model genotypic"
+        yield f"A joint scan has no {option}. Leave it out, or analyse one column, such as a trial's means."
     if kinship_given and association.scanning and association.scanning.loco:
         yield "--loco computes a kinship for each chromosome, so it cannot use --kinship."
 
@@ -79,7 +86,7 @@ class AssociationRequest(StudyRequest):
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
-        yield from kinship_conflicts(self.association, bool(self.traits.kinship))
+        yield from model_conflicts(self.association, self.traits, bool(self.traits.kinship))
 
 
 class CrossvalRequest(StudyRequest):

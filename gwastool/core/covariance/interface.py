@@ -12,9 +12,6 @@ import numpy as np
 
 from gwastool.core.arrays import Floats
 
-# For (SNPs, n) centred float32 genotypes: those embedded, and x'V^-1 x for each SNP at each of some ratios.
-SnpLengths = Callable[[Floats], tuple[Floats, Callable[[tuple[float, ...]], Floats]]]
-
 
 class Whitening(ABC):
     """The symmetric V^-1/2 at one ratio. Applied twice it solves with V."""
@@ -68,7 +65,8 @@ class Covariance(ABC):
     )
 
     @abstractmethod
-    def embed(self, rows: Floats) -> Floats: ...
+    def embed(self, rows: Floats) -> Floats:
+        """Rows in single precision stay so."""
 
     @abstractmethod
     def restore(self, embedded: Floats) -> Floats: ...
@@ -85,8 +83,8 @@ class Covariance(ABC):
         """For (k, n) rows X, what gives the (k, k) X V^-1 X' and the log determinant of V at any ratio."""
 
     @abstractmethod
-    def snp_lengths(self) -> SnpLengths:
-        """Prepares for a scan of the genome."""
+    def lengths(self, embedded: Floats, ratios: tuple[float, ...]) -> Floats:
+        """(rows, ratios) x'V^-1 x, in the precision of the rows."""
 
     @abstractmethod
     def diagonal(self) -> Diagonal: ...

@@ -1,6 +1,5 @@
 """A kinship held as its eigenvectors, in which V is diagonal (Kang et al. 2008). It costs n^3 once."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,8 @@ from scipy import linalg
 from gwastool.core.arrays import Floats
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.compiling.random import normal, uniform
-from gwastool.core.covariance.interface import Covariance, Diagonal, SnpLengths, Whitening
+from gwastool.core.covariance.interface import Covariance, Diagonal, Whitening
+from gwastool.core.parallel import once
 
 _MOST_IN_FLOAT64 = 1024
 
@@ -59,8 +59,8 @@ def _redraw(by_sample: Floats, weights: Floats, residual: Floats, bounds: Floats
 
 
 class _Eigenvectors(Diagonal):
-    def __init__(self, values: Floats, vectors: Floats) -> None:
-        self.values, self._by_sample = values, np.ascontiguousarray(vectors.T, np.float32)
+    def __init__(self, values: Floats, by_sample: Floats) -> None:
+        self.values, self._by_sample = values, by_sample
 
     def embed(self, rows: Floats) -> Floats:
         return rows.astype(np.float32, copy=False) @ self._by_sample
@@ -94,8 +94,12 @@ class Spectrum(Covariance):
         self.n, self.most_negative = len(matrix), min(float(values[-1]) / size, 0.0)
         self._values, self._vectors = clipped / (clipped.mean() or 1), matrix
 
+    @once
+    def _by_sample(self) -> Floats:
+        return np.ascontiguousarray(self._vectors.T, np.float32)
+
     def embed(self, rows: Floats) -> Floats:
-        return rows @ self._vectors.T
+        return rows @ (self._by_sample if rows.dtype == np.float32 else self._vectors.T)
 
     def restore(self, embedded: Floats) -> Floats:
         return embedded @ self._vectors
@@ -115,18 +119,9 @@ class Spectrum(Covariance):
         return terms
 
     def diagonal(self) -> Diagonal:
-        return _Eigenvectors(self._values, self._vectors)
+        return _Eigenvectors(self._values, self._by_sample)
 
-    def snp_lengths(self) -> SnpLengths:
-        vectors = self._vectors.astype(np.float32)
-
-        @functools.cache
-        def weights(ratios: tuple[float, ...]) -> Floats:
-            return np.array([self.whitening(ratio).root_weights ** 2 for ratio in ratios], np.float32)
-
-        def measure(genotypes: Floats) -> tuple[Floats, Callable[[tuple[float, ...]], Floats]]:
-            embedded = genotypes @ vectors.T
-            squared = np.square(embedded)
-            return embedded, lambda ratios: squared @ weights(ratios).T
-
-        return measure
+    def lengths(self, embedded: Floats, ratios: tuple[float, ...]) -> Floats:
+        weights = 1 / (np.outer(self._values, ratios) + 1)
+        lengths: Floats = np.square(embedded) @ weights.astype(embedded.dtype, copy=False)
+        return lengths

@@ -15,6 +15,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import Covariance, Whitening
 from gwastool.core.genotypes.interface import Panel
+from gwastool.core.mixed.pairs import Pairs
 from gwastool.core.regression.least_squares import residual_of, without
 
 LOG_RATIO_BOUND = float(np.log(1e5))  # GEMMA's range
@@ -78,7 +79,7 @@ def reml_ratio(covariance: Covariance, fixed: Floats, trait: Floats, near: float
 
 @dataclass(frozen=True)
 class Fit:
-    """Generalised least squares at one variance ratio."""
+    """Generalised least squares at one variance ratio. It is a `Model`."""
 
     covariance: Covariance
     ratio: float
@@ -103,6 +104,9 @@ class Fit:
     @classmethod
     def by_reml(cls, covariance: Covariance, fixed: Floats, trait: Floats, near: float | None = None) -> Self:
         return cls.at(covariance, fixed, trait, reml_ratio(covariance, fixed, trait, near))
+
+    def refitted(self, fixed: Floats) -> "Fit":
+        return Fit.by_reml(self.covariance, fixed, self.trait, self.ratio)
 
     def adding(self, embedded: Floats) -> "Fit":
         """The fit at the same ratio with one more fixed effect. The old basis is the start of the new one."""
@@ -134,7 +138,6 @@ class Fit:
 
     @property
     def freedom(self) -> int:
-        """Residual degrees of freedom once one more SNP is fitted."""
         return len(self.trait) - len(self.fixed) - 1
 
     @property
@@ -151,8 +154,40 @@ class Fit:
         return whitened
 
     def shares(self, embedded: Floats) -> Floats:
-        """The share of the residual sum of squares that each SNP would explain."""
-        return Contenders(embedded).shares(self)
+        return self.contest(embedded)(self)
+
+    def contest(self, embedded: Floats) -> Callable[["Fit"], Floats]:
+        whitened, removed = self.whiten(embedded), 0
+        whole = np.einsum("ij,ij->i", whitened, whitened)
+        left = whole.copy()
+
+        def shares(fit: Fit) -> Floats:
+            nonlocal left, removed
+            left, removed = left - np.square(whitened @ fit.basis[removed:].T).sum(axis=1), len(fit.basis)
+            lengths = np.where(left > _COLLINEAR * whole, left, np.inf)
+            found: Floats = np.square(whitened @ fit.residual) / (lengths * fit.squares)
+            return found.clip(max=1 - 1e-15)
+
+        return shares
+
+    def pairs(self, genotypes: Floats, heterozygosity: Floats) -> Pairs:
+        whole = self.whiten(genotypes)
+        x, h = without(whole, self.basis), without(self.whiten(heterozygosity), self.basis)
+        xx, xh, hh, scale = (
+            np.einsum("ij,ij->i", *pair) for pair in ((x, x), (x, h), (h, h), (whole, whole))
+        )
+        return Pairs(xx, xh, hh, x @ self.residual, h @ self.residual, self.squares, scale)
+
+    def pair_shares(self, genotypes: Floats, heterozygosity: Floats) -> Floats:
+        return self.pairs(genotypes, heterozygosity).solve()[-1]
+
+    @functools.cached_property
+    def probe_rows(self) -> Floats:
+        """Embedded rows whose products with a SNP are its whitened ones with the residual and the basis."""
+        return self.whiten(np.vstack([self.residual, self.basis]))
+
+    def residual_probes(self) -> Floats:
+        return self.probes(self.residual[None])
 
     def probes(self, whitened: Floats) -> Floats:
         """For rows v free of the fixed effects, vectors p over samples with x'p = (whitened x)'v."""
@@ -171,26 +206,3 @@ class Fit:
         lengths[lengths <= 0] = np.nan
         left = np.maximum(self.squares - parts**2, 1e-15 * self.squares)
         return parts / lengths, np.sqrt(left / self.freedom) / lengths
-
-
-class Contenders:
-    """Embedded SNPs that are tested again and again, as a model grows by `Fit.adding`."""
-
-    def __init__(self, embedded: Floats) -> None:
-        self.embedded = embedded
-        self._weights: Whitening | None = None
-
-    def shares(self, fit: Fit) -> Floats:
-        if fit.whiten is not self._weights:
-            self._weights, self._whitened, self._removed = (
-                fit.whiten,
-                fit.whiten(self.embedded),
-                0,
-            )
-            self._whole = np.einsum("ij,ij->i", self._whitened, self._whitened)
-            self._left = self._whole.copy()
-        self._left -= np.square(self._whitened @ fit.basis[self._removed :].T).sum(axis=1)
-        self._removed = len(fit.basis)
-        lengths = np.where(self._left > _COLLINEAR * self._whole, self._left, np.inf)
-        shares: Floats = np.square(self._whitened @ fit.residual) / (lengths * fit.squares)
-        return shares.clip(max=1 - 1e-15)

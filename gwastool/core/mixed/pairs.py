@@ -1,14 +1,11 @@
 """A SNP's genotype and its heterozygosity, added to a model together."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from gwastool.core.arrays import Floats
 from gwastool.core.genotypes.dominance import MODES, effects_of
-from gwastool.core.mixed.fit import Fit
-from gwastool.core.regression.least_squares import without
 
 _COLLINEAR = 1e-5
 
@@ -27,16 +24,6 @@ class Pairs:
     hy: Floats
     yy: Floats | float
     scale: Floats  # a whitened length before the fixed effects were removed
-
-    @classmethod
-    def of(cls, fit: Fit, genotypes: Floats, heterozygosity: Floats) -> Self:
-        """From embedded rows."""
-        whole = fit.whiten(genotypes)
-        x, h = without(whole, fit.basis), without(fit.whiten(heterozygosity), fit.basis)
-        xx, xh, hh, scale = (
-            np.einsum("ij,ij->i", *pair) for pair in ((x, x), (x, h), (h, h), (whole, whole))
-        )
-        return cls(xx, xh, hh, x @ fit.residual, h @ fit.residual, fit.squares, scale)
 
     def precisions(self) -> tuple[Floats, Floats]:
         """1 / xx, and the same of h given x. 0 for a column that is left out."""

@@ -61,7 +61,7 @@ class _Tester:
             [Fit.at(null.covariance, null.fixed, null.trait, g) for g in np.exp(_GRID)] if exact else [null]
         )
         self.ratios = tuple(fit.ratio for fit in fits)
-        rows = np.array([fit.whiten(np.vstack([fit.residual, fit.basis])) for fit in fits], np.float32)
+        rows = np.array([fit.probe_rows for fit in fits], np.float32)
         self.probes = rows.swapaxes(0, 1).reshape(-1, len(null.trait))
         self.squares = np.array([fit.squares for fit in fits])
         self.determinants = np.array(
@@ -131,24 +131,33 @@ class _PairTester(_Tester):
 
 
 def scan(
-    panel: Panel, nulls: Sequence[Fit], exact: bool, heterozygosity: Callable[[slice], Floats] | None = None
+    panel: Panel,
+    nulls: Sequence[Fit],
+    exact: bool,
+    heterozygosity: Callable[[slice], Floats] | None = None,
+    also: Callable[[slice, Floats], None] | None = None,
 ) -> list[Scan]:
     """Test every SNP against each null model. They share a covariance, so each SNP is embedded once.
 
     That is in float32, in fixed blocks, and no trait's sums involve another's. With some SNPs'
-    `heterozygosity`, the test is of both effects.
+    `heterozygosity`, the test is of both effects. `also` receives each block of embedded SNPs.
     """
-    measure = nulls[0].covariance.snp_lengths()
+    covariance = nulls[0].covariance
     testers = [(_PairTester if heterozygosity else _Tester)(null, exact, panel.m) for null in nulls]
+    # Exact tests share their grid of ratios.
+    grids = dict.fromkeys(tester.ratios for tester in testers)
 
     def test(block: slice) -> None:
         rows = panel.centred(block, np.float32)
         if heterozygosity:
             second = heterozygosity(block).astype(np.float32)
             rows = np.vstack([rows, second, rows + second])
-        embedded, lengths = measure(rows)
+        embedded = covariance.embed(rows)
+        lengths = {ratios: covariance.lengths(embedded, ratios) for ratios in grids}
         for tester in testers:
-            tester.test(block, embedded, lengths(tester.ratios))
+            tester.test(block, embedded, lengths[tester.ratios])
+        if also:
+            also(block, embedded)
 
     parallel.each(test, parallel.blocks(panel.m, 2048 if panel.n < 512 else 1024))
     return [tester.scan for tester in testers]

@@ -1,6 +1,7 @@
 """A Markov chain over models, whose pool of terms and whose response may change between runs."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +11,7 @@ from gwastool.core.compiling.jit import specialised
 from gwastool.core.compiling.simd import aligned_zeros
 from gwastool.core.sampler import gibbs
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LANES, RATES, SIZES, SLOTS, TERMS, Draws
-from gwastool.core.sampler.model import HERITABILITIES, Background, Prior
+from gwastool.core.sampler.model import HERITABILITIES, SNPS, Background, Prior, unpooled_evidence
 
 _scratch = threading.local()
 _KEPT_VALUES = 1 << 24
@@ -26,7 +27,7 @@ def _gram_memory(values: int) -> Floats:
     return kept
 
 
-class Chain:
+class BaseChain(ABC):
     """Rows are in the coordinates of the background. A thread runs one chain at a time."""
 
     def __init__(
@@ -41,18 +42,19 @@ class Chain:
         self.at[SIZES : SIZES + 2] = np.abs(np.log(prior.sizes / 0.1)).argmin()
         self.at[RATES : RATES + 2] = prior.log_rate_priors.argmax()
 
-    def respond(self, response: Floats) -> None:
-        model, self.response = self.model, response.astype(np.float32)
-        projected = (
-            model.weights * self.response - ((model.basis @ self.response)[:, None] @ model.basis)[:, 0]
-        )
-        self._response = gibbs.Response(projected, (projected @ self.response).astype(float))
-
     def use_pool(
-        self, columns: Floats, kinds: Ints | Bools, shares: Floats, outside: Floats, held: Ints
+        self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
     ) -> None:
-        """From p terms' (p, d) columns, of which those `held` are in the model. See `gibbs.Pool`."""
-        size, levels, room = -(-len(columns) // LANES) * LANES, len(HERITABILITIES), len(self._slots)
+        """From p terms' (p, d) columns, of which those `held` are in the model. See `gibbs.Pool`.
+
+        The SNPs outside the pool have chi-squares below `cutoff`.
+        """
+        size, levels = -(-len(columns) // LANES) * LANES, len(HERITABILITIES)
+        self._unpooled = max(1 - float(shares[0, kinds == SNPS].sum()), 0)
+        outside = np.zeros((2, len(self.prior.sizes)))
+        outside[SNPS] = self._unpooled * unpooled_evidence(
+            self.prior.sizes * (self.model.freedom + 1), cutoff
+        )
         self._pool = pool = gibbs.Pool(
             aligned_zeros((size, columns.shape[1]), np.float32),
             np.zeros(size, np.int64),
@@ -70,6 +72,45 @@ class Chain:
         )
         self._slots[:] = EMPTY
         self._slots[: len(held)], self.at[TERMS], self.at[SLOTS] = held, len(held), len(held)
+
+    def new_draws(self, sweeps: int) -> Draws:
+        shape = sweeps, len(self._slots)
+        return Draws(
+            np.full(shape, EMPTY, np.int32),
+            np.zeros(shape, np.float32),
+            np.empty((sweeps, gibbs.COUNTERS), np.int64),
+        )
+
+    @property
+    @abstractmethod
+    def terms(self) -> Ints: ...
+
+    @abstractmethod
+    def run(self, draws: Draws, growing: bool) -> None: ...
+
+    @abstractmethod
+    def residuals(self) -> tuple[Floats, Floats]:
+        """Rows r for which (x'r)^2 / x'Px is about x's chi-square: given all terms, then without each.
+
+        Also returns each term's own chi-square.
+        """
+
+
+class Chain(BaseChain):
+    """Of one trait."""
+
+    def respond(self, response: Floats) -> None:
+        model, self.response = self.model, response.astype(np.float32)
+        projected = (
+            model.weights * self.response - ((model.basis @ self.response)[:, None] @ model.basis)[:, 0]
+        )
+        self._response = gibbs.Response(projected, (projected @ self.response).astype(float))
+
+    def use_pool(
+        self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
+    ) -> None:
+        super().use_pool(columns, kinds, shares, cutoff, held)
+        room, size = len(self._slots), len(self._pool.columns)
         spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((7, size), np.float32)
         self._state = gibbs.State(
             self.at,
@@ -85,14 +126,6 @@ class Chain:
     @property
     def terms(self) -> Ints:
         return self._state.terms[: self.at[TERMS]]
-
-    def new_draws(self, sweeps: int) -> Draws:
-        shape = sweeps, len(self._slots)
-        return Draws(
-            np.full(shape, EMPTY, np.int32),
-            np.zeros(shape, np.float32),
-            np.empty((sweeps, gibbs.COUNTERS), np.int64),
-        )
 
     def run(self, draws: Draws, growing: bool) -> None:
         arguments = self._pool, self.model, self.prior, self._response, self._state, growing, draws
@@ -110,10 +143,6 @@ class Chain:
         )
 
     def residuals(self) -> tuple[Floats, Floats]:
-        """Rows r for which (x'r)^2 / x'Px is about x's chi-square: given all terms, then without each.
-
-        Also returns each term's own chi-square.
-        """
         (columns, inverse, effects, squares), level = self._current(), self.at[HERITABILITY]
         freed = effects / inverse.diagonal()
         rows = (

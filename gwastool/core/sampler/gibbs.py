@@ -66,6 +66,9 @@ class Draws(NamedTuple):
     doubts: Floats  # (D, K): the chance, given the others, that a slot's term is nothing rather than any term
     at: Ints  # (D, COUNTERS)
 
+    def part(self, sweeps: slice) -> "Draws":
+        return Draws(self.terms[sweeps], self.doubts[sweeps], self.at[sweeps])
+
     def followed_by(self, later: "Draws") -> "Draws":
         pairs: Any = zip(self, later, strict=True)
         return Draws(*(np.vstack(pair) for pair in pairs))
@@ -90,7 +93,7 @@ def _projected(rows: Floats, weights: Floats, basis: Floats) -> Floats:
 
 
 @kernel
-def _gram_row(pool: Pool, model: Background, level: int, term: int) -> Floats:
+def gram_row(pool: Pool, model: Background, level: int, term: int) -> Floats:
     """(p,) X'Px. Once enough rows of a large pool have been asked for, one product gives all for less."""
     if not pool.known[level, term]:
         pool.misses[level] += 1
@@ -195,9 +198,9 @@ def _rebuild(
         for column in range(row + 1):
             inverse_root[row, column] /= root[row, row]
             single[row, column] = inverse_root[row, column]
-        gram_row = _gram_row(pool, model, level, state.terms[row])
+        own = gram_row(pool, model, level, state.terms[row])
         for term in range(size):
-            rows[row, term] = gram_row[term]
+            rows[row, term] = own[term]
         work[_ODDS, state.terms[row]] = state.effects[row] = 0
     inverse, whitened = np.dot(inverse_root.T, inverse_root), np.dot(single, rows)
     np.dot(single.T, whitened, state.spread[:count])
@@ -311,18 +314,26 @@ def _weigh(state: State, place: int, freedom: int) -> tuple[float, float]:
 
 
 @inlined
-def _draw_term(work: Floats, target: float) -> int:
-    size = work.shape[1]
-    for at in range(0, size, LANES):
-        block = simd.total(simd.load(work, _WEIGHT * size + at, LANES))
+def draw_by_weights(weights: Floats, target: float) -> int:
+    """Where the running sum of a multiple of LANES weights passes `target`."""
+    for at in range(0, len(weights), LANES):
+        block = simd.total(simd.load(weights, at, LANES))
         if block < target:
             target -= block
             continue
         for term in range(at, at + LANES):
-            target -= work[_WEIGHT, term]
+            target -= weights[term]
             if target < 0:
                 return term
     return EMPTY  # by rounding
+
+
+@inlined
+def open_slots(at: Ints, room: int, growing: bool) -> int:
+    """While `growing`, slots are added as the model needs them, which a chain may do only in its burn-in."""
+    if growing:
+        at[SLOTS] = min(max(at[SLOTS], at[TERMS] + at[TERMS] // 3 + _SPARE_SLOTS), room)
+    return int(at[SLOTS])
 
 
 @inlined
@@ -360,15 +371,15 @@ def _remove(state: State, place: int) -> None:
 
 
 @kernel
-def _add(state: State, term: int, gram_row: Floats) -> None:
+def _add(state: State, term: int, products: Floats) -> None:
     """Put a term in the model, given its (p,) products with the pool."""
     work, spread, inverse, count = state.work, state.spread, state.inverse, state.at[TERMS]
     variance = np.float64(max(work[_LENGTH, term], 0) + work[_RIDGE, term])
     effect = work[_PRODUCT, term] / variance
-    for other in range(len(gram_row)):
-        spread[count, other] = gram_row[other] * np.float32(1 / variance)
+    for other in range(len(products)):
+        spread[count, other] = products[other] * np.float32(1 / variance)
     for row in range(count):
-        _add_multiple(spread, count, spread, row, -gram_row[state.terms[row]] / variance)
+        _add_multiple(spread, count, spread, row, -products[state.terms[row]] / variance)
         inverse[count, row] = inverse[row, count] = -spread[row, term] / variance
     for row in range(count):
         pull = spread[row, term]
@@ -391,14 +402,10 @@ def sweep(
     growing: bool,
     draws: Draws,
 ) -> None:
-    """Visit every slot once for each row of `draws`, and fill that row. The classes give the shapes.
-
-    While `growing`, slots are added as the model needs them, which a chain may do only during its burn-in.
-    """
+    """Visit every slot once for each row of `draws`, and fill that row. The classes give the shapes."""
     at, slots = state.at, state.slots
     for draw in range(len(draws.terms)):
-        if growing:
-            at[SLOTS] = min(max(at[SLOTS], at[TERMS] + at[TERMS] // 3 + _SPARE_SLOTS), len(slots))
+        open_slots(at, len(slots), growing)
         if draw % (2 if growing else _SWEEPS_AN_UPDATE) == 0:
             _update_priors(pool, model, prior, response, state)
         weighed, total, log_factor = False, 0.0, 0.0
@@ -415,11 +422,11 @@ def sweep(
             # Any of the free slots could hold a term, so each has a share of its prior.
             free = at[SLOTS] - at[TERMS] + (held != EMPTY)
             chance = uniform(state.random) * (1 + free * against)
-            drawn = _draw_term(state.work, chance * total) if chance < 1 else EMPTY
+            drawn = draw_by_weights(state.work[_WEIGHT], chance * total) if chance < 1 else EMPTY
             if held != EMPTY and drawn != held:
                 _remove(state, place)
             if drawn != EMPTY and drawn != held:
-                _add(state, drawn, _gram_row(pool, model, at[HERITABILITY], drawn))
+                _add(state, drawn, gram_row(pool, model, at[HERITABILITY], drawn))
             if drawn != EMPTY:
                 state.work[_ODDS, drawn] = 0
             slots[slot] = draws.terms[draw, slot] = drawn

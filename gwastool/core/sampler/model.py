@@ -10,6 +10,7 @@ integrated out. S is sampled, and so are h, each phi, each rate and the tilt, on
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from gwastool.core.arrays import Floats, Ints
 
@@ -58,12 +59,18 @@ def expected_qtns(tested: int, snps: int) -> float:
     return min(_USUAL_QTNS * max(tested / snps, 1 / 12), tested / 4)
 
 
+def effect_sizes(samples: int) -> Floats:
+    sizes: Floats = np.exp(np.arange(np.log(_LEAST_INFORMATION / samples), np.log(_MOST_PHI) + 0.2, 0.4))
+    return sizes
+
+
 def prior(samples: int, qtns: float) -> Prior:
     """A rate is probably within a factor of three of the usual, but a long tail reaches 100 times that."""
-    sizes = np.exp(np.arange(np.log(_LEAST_INFORMATION / samples), np.log(_MOST_PHI) + 0.2, 0.4))
     logs = np.arange(-12, 22) * np.log(1.25)
     chances = np.exp(-(logs**2) / 2) + 0.02 * np.exp(-np.abs(logs) / 2)
-    return Prior(sizes, np.outer([qtns, _USUAL_GROUPS], np.exp(logs)), np.log(chances / chances.sum()))
+    return Prior(
+        effect_sizes(samples), np.outer([qtns, _USUAL_GROUPS], np.exp(logs)), np.log(chances / chances.sum())
+    )
 
 
 def prior_shares(counts: Ints, minor_frequencies: Floats) -> Floats:
@@ -80,3 +87,12 @@ def prior_shares(counts: Ints, minor_frequencies: Floats) -> Floats:
 def mode_shares() -> Floats:
     """(levels, modes): how a SNP that can show dominance divides its share."""
     return np.array([[1 - share, *np.multiply(share, _AMONG_MODES)] for share in _NONADDITIVE], np.float32)
+
+
+def unpooled_evidence(variances: Floats, cutoff: float, columns: int = 1) -> Floats:
+    """The mean Bayes factor of SNPs without an effect whose chi-squares are below `cutoff`.
+
+    `variances` are the prior's, in squared standard errors.
+    """
+    factors: Floats = special.chdtr(columns, cutoff / (1 + variances)) / special.chdtr(columns, cutoff)
+    return factors

@@ -11,6 +11,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.core.mixed.trial import TrialFit, fit_trial
 from gwastool.io.sample_ids import ABSENT
+from gwastool.io.tables.environments import Environments
 from gwastool.io.tables.plots import Plots
 from gwastool.wording import some_of
 
@@ -36,9 +37,12 @@ def _variances(
 
 
 def adjusted_means(
-    plots: Plots, traits: Mapping[str, Floats], samples: pl.DataFrame, logged: bool, by_env: bool
-) -> tuple[dict[str, Floats], dict[schema.Table, pl.DataFrame]]:
-    """What to analyse for the genotyped samples, and the tables. `logged` traits are fitted as their logs."""
+    plots: Plots, traits: Mapping[str, Floats], samples: pl.DataFrame, logged: bool
+) -> tuple[dict[str, Floats], dict[str, Environments], dict[schema.Table, pl.DataFrame]]:
+    """The genotyped samples' means over all and in each environment, and the tables.
+
+    `logged` traits are fitted as their logs.
+    """
     lines, places, count = plots.lines, plots.environment_names, len(samples) + len(plots.others)
     measured = {name: np.isfinite(values) & (lines != ABSENT) for name, values in traits.items()}
     jobs = [
@@ -76,5 +80,10 @@ def adjusted_means(
         ]
     )
     table = names.hstack([pl.Series(name, np.exp(own) if logged else own) for name, own in means.items()])
-    analysed = {name: own[: len(samples)] for name, own in means.items() if (name in traits) != by_env}
-    return analysed, {schema.MEANS: table[np.unique(lines[lines != ABSENT])], schema.TRIAL: variances}
+    genotyped, each = slice(len(samples)), {}
+    for name in traits:
+        if grown := [place for place in places if f"{name}@{place}" in means]:
+            cells = np.array([means[f"{name}@{place}"][genotyped] for place in grown])
+            each[name] = Environments(grown, cells, np.ones(len(grown)))
+    tables = {schema.MEANS: table[np.unique(lines[lines != ABSENT])], schema.TRIAL: variances}
+    return {name: means[name][genotyped] for name in traits}, each, tables

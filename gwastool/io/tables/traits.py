@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError
 from gwastool.io.tables import variables
 from gwastool.io.tables.cells import NUMBER, WORD
+from gwastool.io.tables.environments import Environments, of_any_units
 from gwastool.io.tables.layout import Role, SampleTable
 from gwastool.io.tables.reader import TableReader
 from gwastool.io.tables.variables import Column
@@ -44,6 +45,7 @@ class Traits:
     names: list[str]
     values: Floats  # (len(names), genotyped samples), NaN where missing
     trial_tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
+    environments: dict[str, Environments] = field(default_factory=dict)  # of the traits that are their means
 
 
 def _no_traits(tables: Sequence[SampleTable], reader: TableReader) -> InputError:
@@ -193,15 +195,17 @@ def _read_trial(tables: Sequence[SampleTable], source: TraitSource, reader: Tabl
     warn_of_copies(plots)
     for name, own in values.items():
         warn_of_outlier(plots, name, own)
-    means, trial = adjusted_means(plots, values, reader.samples, source.transform == "log", source.by_env)
-    return Traits(list(means), np.array(list(means.values())), trial)
+    means, each, trial = adjusted_means(plots, values, reader.samples, source.transform == "log")
+    if source.by_env:
+        means = {
+            f"{name}@{place}": row for name, own in each.items() for place, row in zip(*own[:2], strict=True)
+        }
+    return Traits(list(means), np.array(list(means.values())), trial, {} if source.by_env else each)
 
 
-def read_traits(source: TraitSource, reader: TableReader, samples_path: Path, used: Ints) -> Traits:
-    """From --pheno, else from the .fam. Only the `used` samples must suit the log transform."""
-    tables = reader.tables(source.pheno, "PHENO") or [_fam_traits(samples_path, reader)]
-    if source.is_trial:
-        return _read_trial(tables, source, reader)
+def _read_columns(
+    tables: Sequence[SampleTable], source: TraitSource, reader: TableReader, used: Ints
+) -> Traits:
     chosen = _chosen_as_numbers(tables, source, reader)
     parts = []
     for table in tables:
@@ -221,3 +225,38 @@ def read_traits(source: TraitSource, reader: TableReader, samples_path: Path, us
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(values, out=values)
     return Traits(names, values)
+
+
+def _joined(traits: Traits, sets: dict[str, set[str]], alone: set[str], used: Ints) -> Traits:
+    """Each of the `sets` of columns as one trait, and then those that were also asked for `alone`."""
+    rows, each = {}, {name: own for name, own in traits.environments.items() if name in alone}
+    for name, columns in sets.items():
+        if name in alone:
+            raise InputError(f"--joint {name} has the name of another trait of this run. Give it its own.")
+        if len(columns) < 2:
+            raise InputError(f"--joint {name} names one column twice. Give two columns or more.")
+        places = [at for at, column in enumerate(traits.names) if column in columns]
+        each[name], rows[name] = of_any_units(
+            [traits.names[at] for at in places], traits.values[places], used
+        )
+        if idle := sorted(columns - set(each[name].names)):
+            raise InputError(f"--joint {name}: column {idle[0]} is constant or all but empty. Leave it out.")
+    rows |= {name: row for name, row in zip(traits.names, traits.values, strict=True) if name in alone}
+    return Traits(list(rows), np.array(list(rows.values())), traits.trial_tables, each)
+
+
+def read_traits(source: TraitSource, reader: TableReader, samples_path: Path, used: Ints) -> Traits:
+    """From --pheno, else from the .fam. Only the `used` samples must suit the log transform."""
+    tables = reader.tables(source.pheno, "PHENO") or [_fam_traits(samples_path, reader)]
+    sets = {name: variables.named(tables, columns, "--joint") for name, columns in source.joined.items()}
+    chosen = replace(
+        source, pheno_name=(*source.pheno_name, *(one for own in source.joined.values() for one in own))
+    )
+    traits = (
+        _read_trial(tables, chosen, reader)
+        if source.is_trial
+        else _read_columns(tables, chosen, reader, used)
+    )
+    if not sets:
+        return traits
+    return _joined(traits, sets, variables.named(tables, source.pheno_name, "--pheno-name"), used)

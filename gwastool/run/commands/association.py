@@ -89,7 +89,7 @@ def summarise(run: Session, settings: Association) -> None:
 
 
 def run_association(request: AssociationRequest) -> None:
-    tables = schema.association_tables(request.association)
+    tables = schema.association_tables(request.association, request.traits.is_joint)
     failures = run_traits(request, "association", tables, lambda run: summarise(run, request.association))
     plot_if_asked(request)
     report_failures(failures)

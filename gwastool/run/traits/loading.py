@@ -26,7 +26,7 @@ def load_study(request: TraitsRequest) -> Study:
     cohort = join_cohort(genotypes, request.traits, request.tables, request.filters, testing)
     task: Task
     if isinstance(request, AssociationRequest):
-        task = AssociationTask(request.association, genotypes)
+        task = AssociationTask(request.association, genotypes, request.traits.is_joint)
     else:
         from gwastool.analysis.crossval import CrossvalTask
 

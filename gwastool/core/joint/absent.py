@@ -1,0 +1,112 @@
+"""Lines that were not grown in every environment.
+
+An absent cell takes what the line's other cells predict, and the filled table is analysed as a whole one. A
+filled cell has no noise of its own, so a SNP whose carriers were grown more widely than most has noisier
+products with the table. `Absences.of_snps` says by how much, and the tests allow for it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gwastool.core.arrays import Floats
+
+_ROUNDS = 20
+_LEAST_NOISE = 0.02  # relatives carry some of an absent line's polygenes, so no direction is free of noise
+_MOST_DEVIATIONS, _OUTLIERS_A_LINE = 3.5, 3
+
+
+class SnpNoise(NamedTuple):
+    """How the absent cells bear on each of p SNPs."""
+
+    roots: Floats  # (p, E, E): Cholesky factors of the noise, in coordinates where the average SNP's is I
+    inverse_roots: Floats
+    attenuations: Floats  # (p, E, E): take true effects to those in the filled table
+
+
+class Absences(NamedTuple):
+    colour: Floats  # (E, E): a root of the filled table's covariance
+    to_whitened: Floats  # (E, E): takes true effects to the average SNP's filled ones, in those coordinates
+    noise: Floats  # (n, E * E): each line's covariance there, which averages I
+
+    def of_snps(self, whitened: Floats) -> SnpNoise:
+        """From (p, n) whitened genotypes over the lines. Each line counts by its share of a SNP's squares."""
+        count, squares = len(self.colour), np.square(whitened, dtype=np.float32)
+        noise = (squares / (squares.sum(axis=1, keepdims=True) + 1e-30) @ self.noise).reshape(
+            -1, count, count
+        )
+        noise = (noise + _LEAST_NOISE * np.eye(count)) / (1 + _LEAST_NOISE)
+        roots = np.linalg.cholesky(noise)
+        return SnpNoise(roots, np.linalg.inv(roots), self.colour @ noise @ self.to_whitened)
+
+
+def _first_covariance(deviations: Floats, seen: Floats) -> Floats:
+    """With the same correlation for all pairs, since some may share no line."""
+    pairs = seen @ seen.T
+    spreads = np.sqrt(np.square(deviations).sum(axis=1) / pairs.diagonal())
+    spreads = np.where(spreads > 0, spreads, spreads.max())
+    scaled, off = deviations / spreads[:, None], 1 - np.eye(len(seen))
+    shared = np.clip((np.sum(scaled @ scaled.T * off) + 0.5) / (np.sum(pairs * off) + 1), 0, 0.95)
+    first: Floats = (1 - (1 - shared) * off) * np.outer(spreads, spreads)
+    return first
+
+
+class Cells:
+    """The covariance between environments, by the EM algorithm of Dempster, Laird and Rubin (1977)."""
+
+    def __init__(self, values: Floats, covariates: Floats) -> None:
+        """`values` is (E, n), with NaN where absent. `covariates` has orthonormal rows."""
+        self._seen = seen = ~np.isnan(values)
+        self._patterns, self._pattern_of, counts = np.unique(
+            seen.T, axis=0, return_inverse=True, return_counts=True
+        )
+        self._shares, self._values, n = counts / counts.sum(), np.nan_to_num(values), values.shape[1]
+        centres = np.nanmean(values, axis=1, keepdims=True)
+        self._means = centres + np.nan_to_num(values - centres) @ covariates.T @ covariates
+        # Environments with few lines cannot carry a covariance alone, so some lines' worth is assumed.
+        self._covariance = first = _first_covariance((self._values - self._means) * seen, seen.astype(float))
+        assumed = len(values) * (1 - seen.mean()) + 1e-6
+        for _ in range(1 if seen.all() else _ROUNDS):
+            covariance, precisions = self._covariance, self._precisions()
+            filled = self._filled(self._values, precisions)
+            self._means = filled @ covariates.T @ covariates
+            unknown = covariance - covariance @ np.tensordot(self._shares, precisions, 1) @ covariance
+            left = filled - self._means
+            self._covariance = (left @ left.T + n * unknown + assumed * first) / (n + assumed)
+
+    def _precisions(self) -> Floats:
+        """(patterns, E, E): the inverse covariance of the cells seen, with zeros for the others."""
+        both = self._patterns[:, :, None] & self._patterns[:, None]
+        precisions: Floats = np.linalg.inv(np.where(both, self._covariance, np.eye(len(self._seen)))) * both
+        return precisions
+
+    def _solved(self, values: Floats, precisions: Floats) -> Floats:
+        solved: Floats = (precisions[self._pattern_of] @ (values - self._means).T[:, :, None])[:, :, 0].T
+        return solved
+
+    def _filled(self, values: Floats, precisions: Floats) -> Floats:
+        return np.where(self._seen, values, self._means + self._covariance @ self._solved(values, precisions))
+
+    def filled(self, tamed: bool = False) -> Floats:
+        """(E, n). If `tamed`, a cell far from what its line's others predict is drawn in.
+
+        Such a cell may look ordinary in its environment, and a rare SNP would still be called for it.
+        """
+        values, precisions, lines = self._values.copy(), self._precisions(), np.arange(self._seen.shape[1])
+        roots = np.sqrt(precisions.diagonal(axis1=1, axis2=2)[self._pattern_of].T + 1e-30)
+        for _ in range(_OUTLIERS_A_LINE * tamed):
+            scores = self._solved(values, precisions) / roots
+            worst = np.abs(scores).argmax(axis=0), lines
+            excess = scores[worst] - scores[worst].clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+            values[worst] -= excess / roots[worst]
+        return self._filled(values, precisions)
+
+    def absences(self) -> Absences | None:
+        if self._seen.all():
+            return None
+        root = np.linalg.cholesky(self._covariance)
+        kept = root.T @ self._precisions() @ root
+        average = np.linalg.cholesky(np.tensordot(self._shares, kept, 1))
+        inverse = np.linalg.inv(average)
+        noise = (inverse @ kept @ inverse.T).astype(np.float32).reshape(len(kept), -1)
+        return Absences(root @ average, average.T @ np.linalg.inv(root), noise[self._pattern_of])

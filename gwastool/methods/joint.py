@@ -1,0 +1,112 @@
+"""A trait in several environments, or several traits together, on one design."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwastool.core import ranking
+from gwastool.core.arrays import Floats
+from gwastool.core.joint.absent import Absences, Cells
+from gwastool.core.joint.fit import JointFit
+from gwastool.core.parallel import once
+from gwastool.core.regression.least_squares import without
+from gwastool.errors import TraitError
+from gwastool.io.tables.environments import Environments
+from gwastool.methods.design import Design
+from gwastool.methods.scales import has_ties, looks_normal, rank_transformed
+from gwastool.settings.methods import Test
+
+_MOST_ENVIRONMENTS, _LINES_AN_ENVIRONMENT = 100, 4
+_CONTRASTS = 2
+
+
+def most_environments(design: Design) -> int:
+    return min(_MOST_ENVIRONMENTS, (design.panel.n - len(design.covariates)) // _LINES_AN_ENVIRONMENT)
+
+
+def by_environment(values: Floats, change: Callable[[Floats], Floats]) -> Floats:
+    changed = values.copy()
+    for row in changed:
+        row[~np.isnan(row)] = change(row[~np.isnan(row)])
+    return changed
+
+
+@dataclass
+class JointTrait:
+    design: Design
+    environments: Environments
+    test: Test
+
+    @once
+    def spreads(self) -> Floats:
+        """(E,) the trait's units in one of ours."""
+        units = self.environments.units
+        return units * float(np.nanstd(self.environments.values / units[:, None], axis=1).mean())
+
+    @once
+    def _values(self) -> Floats:
+        values = self.environments.values
+        return ranking.settled((values - np.nanmean(values, axis=1, keepdims=True)) / self.spreads[:, None])
+
+    @once
+    def tied(self) -> bool:
+        return any(has_ties(row[~np.isnan(row)]) for row in self._values)
+
+    @once
+    def _cells(self) -> Cells:
+        return Cells(self._values, self.design.covariates)
+
+    def _fit(self, filled: Floats, absences: Absences | None) -> JointFit:
+        design, left = self.design, without(filled, self.design.covariates)
+        lengths = np.linalg.norm(left, axis=1, keepdims=True)
+        if lengths.min() < 1e-5 or np.linalg.eigvalsh(np.corrcoef(left))[0] < 1e-7:
+            raise TraitError(
+                "one of the joined columns follows from the others and the covariates; leave it out"
+            )
+        embedded = design.covariance.embed(filled)
+        return JointFit.by_reml(design.covariance, design.embedded_covariates, embedded, absences)
+
+    @once
+    def raw_null(self) -> JointFit:
+        """Of the trait's own values. Effects come from these."""
+        return self._fit(self._cells.filled(), self._cells.absences())
+
+    @once
+    def ranked(self) -> list[bool]:
+        """Which environments are tested on their normal scores."""
+        if self.test != "auto":
+            return [self.test == "scores"] * len(self._values)
+        # Subpopulations may differ by more than the noise, and make a normal trait look skewed.
+        covariance, values = self.design.covariance, self._values
+        main = self.raw_null.main
+        residuals = covariance.restore(without(main.whiten(self.raw_null.traits), main.basis))
+        pairs = zip(residuals, ~np.isnan(values), strict=True)
+        return [not looks_normal(row[seen], len(values)) for row, seen in pairs]
+
+    @once
+    def _tested(self) -> tuple[Floats, Absences | None]:
+        values, cells, ranked = self._values.copy(), self._cells, np.array(self.ranked)
+        if ranked.any():
+            values[ranked] = by_environment(values[ranked], lambda own: rank_transformed(own) * own.std())
+            cells = Cells(values, self.design.covariates)
+        return cells.filled(tamed=self.test != "raw"), cells.absences()
+
+    @property
+    def tested(self) -> Floats:
+        """(E, n), with absent cells filled."""
+        return self._tested[0]
+
+    @once
+    def null(self) -> JointFit:
+        """The model without SNPs, for what P values come from."""
+        return (
+            self.raw_null if np.array_equal(self.tested, self._cells.filled()) else self._fit(*self._tested)
+        )
+
+    def contrasts(self) -> Floats:
+        """(k, n): the ways in which lines differ most in their response to the environments."""
+        deviations = without(self.tested - self.tested.mean(axis=0), self.design.covariates)
+        axes = np.linalg.eigh(deviations @ deviations.T)[1][:, ::-1]
+        rows: Floats = axes[:, : min(_CONTRASTS, len(axes) - 1)].T @ deviations
+        return rows * ranking.orientation(rows)[:, None]

@@ -1,0 +1,28 @@
+"""What a trait's values look like, and their normal scores."""
+
+import numpy as np
+
+from gwastool.core.arrays import Floats
+from gwastool.core.significance import normal_scores
+
+_TIED_SHARE = 0.1
+_MOST_ABNORMAL = 5.0  # a chi-square that one normal trait in twenty exceeds
+
+
+def rank_transformed(values: Floats) -> Floats:
+    return normal_scores(np.unique(values, return_inverse=True)[1].astype(float))
+
+
+def has_ties(values: Floats) -> bool:
+    largest = np.unique(values, return_counts=True)[1].max()
+    return bool(largest > 1 and largest >= _TIED_SHARE * len(values))
+
+
+def looks_normal(residual: Floats, among: int = 1) -> bool:
+    """By its skew and kurtosis (Jarque and Bera 1987). Light tails do no harm, so do not count.
+
+    `among` is how many are looked at, of which some would look odd by chance.
+    """
+    scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
+    skew, excess = np.mean(scaled**3), max(np.mean(scaled**4) - 3, 0)
+    return bool(len(residual) * (skew**2 / 6 + excess**2 / 24) < _MOST_ABNORMAL + 2 * np.log(among))
