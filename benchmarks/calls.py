@@ -15,11 +15,9 @@ GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
 SUSIE_TRAITS = {"scenario1": 100}
 # Runs on fewer than all the traits. 0 leaves one out.
 _FEWER = {
-    "mblasso": {"soynam-families": 100, "inbred-polygenic": 100}
-    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 200),
-    "tslrf": {"soynam-families": 0, "inbred-polygenic": 0}
-    | dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 100),
-    "lmm": {"soynam-families": 0, "inbred-polygenic": 100},
+    "mblasso": dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 200),
+    "tslrf": dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 100),
+    "lmm": {"soynam-families": 0},
 }
 _BANDS = [0.1, 0.25, 0.5, 0.75, 0.9]
 

@@ -70,6 +70,23 @@ SIMULATED = {
         "binary": "--polygenic 0.3 --prevalence 0.25",
     }.items()
 }
+_SIX = "--environments 6 --absent 0.2"
+_UNEVEN = "--genetic-correlation 0.5 --noise-ratio 4"
+_FOUR_QTNS = "--h2 0.05,0.05,0.05,0.05 --qtn-pattern stable,crossing --qtn-maf 0.15 --polygenic 0.2"
+TRIALS = {
+    f"{panel}-trial-{name}": (panel, count, options)
+    for panel in ("drops", "rice")
+    for name, (count, options) in {
+        "even": (500, f"{_SIX} {_FOUR_QTNS}"),
+        "uneven": (500, f"{_SIX} {_FOUR_QTNS} {_UNEVEN}"),
+        "null": (500, f"{_SIX} --polygenic 0.4"),
+        "unevennull": (500, f"{_SIX} --polygenic 0.4 {_UNEVEN}"),
+        "binary": (200, f"{_SIX} --polygenic 0.4 {_UNEVEN} --prevalence 0.2"),
+        "skewed": (200, f"{_SIX} --polygenic 0.3 --noise skewed"),
+        "thirty": (100, f"--environments 30 --absent 0.2 {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}"),
+    }.items()
+}
+SIMULATED |= TRIALS
 _RESHAPED = {
     "rice-skewed": lambda z: (z * 2).exp(),
     "rice-zeros": lambda z: (z * 2 - 1).floor().clip(0, 4),
@@ -99,6 +116,9 @@ class Experiments:
             pass
         elif name == "mouse":
             write_mouse(prefix)
+        elif name == "drops":
+            markers, sites = (self.atwell.parent / f"drops/drops{part}.csv.gz" for part in ("Markers", "Map"))
+            run(GWASTOOL, "qc", "--geno-table", markers, "--map", sites, "--out", prefix)
         elif name in _PANELS:
             run(GWASTOOL, "simulate", *_PANELS[name].split(), "--seed", 50, "--out", prefix)
         else:
@@ -115,7 +135,9 @@ class Experiments:
 
     def panel(self, traits):
         start = traits.partition("-")[0]
-        return self._panel_named(SIMULATED.get(traits, [start if start in self.panels else "atwell"])[0])
+        return self._panel_named(
+            SIMULATED.get(traits.partition("+")[0], [start if start in self.panels else "atwell"])[0]
+        )
 
     def genotypes(self, traits, complete=False):
         """The options that read them. With `complete`, as they were before any calls were taken out."""
@@ -240,16 +262,28 @@ class Experiments:
             )
         if count is None:
             return path
-        return write_table(read_table(path)[:, : 2 + count], self.work / f"{name}.first{count}.tsv")
+        return write_table(
+            read_table(path)[:, : 2 + (name in TRIALS) + count], self.work / f"{name}.first{count}.tsv"
+        )
+
+    def means_of(self, trial):
+        """Name a trial's adjusted means as a set of traits."""
+        name, means = f"{trial}+means", read_table(f"{self.analyse(trial, 'mblasso')}.means.tsv")
+        write_table(means.select(pl.exclude("^.*@.*$")), self.work / f"{name}.pheno.tsv")
+        return name
 
     def truth(self, traits, count=None):
-        name = traits.removesuffix("+covariate")
+        name = traits.partition("+")[0]
         self.traits(name)
         path = self.work / f"{name}.truth.tsv"
         if count is None:
             return path
-        rows = read_table(path).filter(pl.col("TRAIT").str.slice(1).cast(int) <= count)
-        return write_table(rows, self.work / f"{name}.first{count}.truth.tsv")
+        for table in ("gxe", "truth")[name not in TRIALS :]:
+            rows = read_table(self.work / f"{name}.{table}.tsv").filter(
+                pl.col("TRAIT").str.slice(1).cast(int) <= count
+            )
+            path = write_table(rows, self.work / f"{name}.first{count}.{table}.tsv")
+        return path
 
     def analyse(self, traits, command, count=None, keep_scan=False):
         """The prefix of a finished run of a gwastool command, such as "mblasso --screen pearson"."""
@@ -260,6 +294,7 @@ class Experiments:
         if not list(out.parent.glob(f"{out.name}.*.json")):
             print(f"Running {out.name}", flush=True)
             inputs = [*self.genotypes(traits), "--pheno", self.traits(traits, count)]
+            inputs += ["--env", "ENV"] * (traits in TRIALS)
             if traits.endswith("+covariate"):
                 inputs += ["--covar", self._covariate()]
             run(GWASTOOL, *words, *inputs, "--out", out)

@@ -1,10 +1,10 @@
 """Repeats the papers' experiments and our own checks, and writes the tables of docs/validation.md."""
 
-from benchmarks import calls, dominance, papers
+from benchmarks import calls, dominance, papers, trials
 from benchmarks.common import argument_parser, publish
 from benchmarks.experiments import Experiments
 
-TABLES = [*papers.TABLES, *calls.TABLES, *dominance.TABLES]
+TABLES = [*papers.TABLES, *calls.TABLES, *dominance.TABLES, *trials.TABLES]
 
 
 def main():

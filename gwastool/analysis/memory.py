@@ -72,6 +72,11 @@ def sampler_bytes(samples: int, snps: int) -> int:
     return 4 * samples**2 + 80 * snps + 12 * pool * (samples + pool)
 
 
+def joint_bytes(samples: int, environments: int) -> int:
+    """A few matrices over the environments for each sample, and for each SNP of a pool or a block."""
+    return environments**2 * (32 * samples + 64 * 2048) + 400 * environments * samples
+
+
 def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
     if isinstance(method, Mblasso):
         return _mblasso_bytes(method, samples, snps, threads)

@@ -184,7 +184,11 @@ class Study:
         samples, snps = max((len(self.present(index)) for index in indices), default=0), len(cohort.snps)
         held = 2 * int(cohort.genotypes.variants.estimated_size()) + cohort.traits.nbytes
         held += 0 if cohort.kinship is None else cohort.kinship.nbytes
-        at_once, needed = memory.traits_that_fit(samples, snps, held, self.task.bytes_a_trait(samples, snps))
+        joined = max((len(own.names) for own in cohort.environments.values() if self.task.joint), default=0)
+        each = self.task.bytes_a_trait(samples, snps) + self.task.batch_size * memory.joint_bytes(
+            samples, joined
+        )
+        at_once, needed = memory.traits_that_fit(samples, snps, held, each)
         log.debug("Estimated memory with one trait at a time: %.0f MB; %d fit at once", needed / 1e6, at_once)
         return at_once
 

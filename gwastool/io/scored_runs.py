@@ -22,7 +22,7 @@ from gwastool.wording import count_of, some_of
 
 log = logging.getLogger("gwastool")
 
-_CALL_COLUMNS = ("TRAIT", "CHR", "BP", "SNP", "A1", "A2", "BETA", "DOMINANCE", "MODE")
+_CALL_COLUMNS = ("TRAIT", "CHR", "BP", "SNP", "A1", "A2", "BETA", "DOMINANCE", "MODE", "VARIES")
 _OWN_FILE = re.compile(r"\.((qtn|candidates|traits)\.tsv|association\.json|)$")
 _OWN_TABLES = ("traits", "qtn", "candidates")
 # The options that suit only some results, and which those are.
@@ -44,6 +44,7 @@ class Run:
     calls: pl.DataFrame  # _CALL_COLUMNS
     candidates: pl.DataFrame | None = None  # of a forest: TRAIT CHR BP SNP IMPORTANCE RANK
     options: frozenset[str] = frozenset()  # those of _SUITS that apply to it
+    effects: pl.DataFrame | None = None  # of a joint run: TRAIT SNP ENV BETA
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,15 @@ def unit_of_runs(sources: Sequence[Source]) -> Unit:
     return results.unit_of(next(filter(None, records), {}))
 
 
+def _with_patterns(truth: pl.DataFrame, gxe: Path, unit: Unit) -> pl.DataFrame:
+    """Adds each QTN's PATTERN, and its EFFECTS in each environment, if the truth is that of a trial."""
+    if not gxe.is_file():
+        return truth
+    rows = _read_own_table(gxe, schema.GXE, schema.GXE.names, unit)
+    each = rows.group_by("TRAIT", "SNP").agg(pl.first("PATTERN"), EFFECTS=pl.struct("ENV", TRUE="BETA"))
+    return truth.join(each, on=["TRAIT", "SNP"], how="left", maintain_order="left")
+
+
 def read_truth(path: Path, unit: Unit) -> pl.DataFrame:
     """The columns of a call, and H2. A trait with no QTN has one row, whose BP is null."""
     table = read_snp_table(path, ("TRAIT", "CHR", "BP"), unit, unplaced=True)
@@ -113,6 +123,7 @@ def read_truth(path: Path, unit: Unit) -> pl.DataFrame:
     unplaced = truth["BP"].is_null() & (truth["BETA"].is_not_null() | truth["H2"].is_not_null())
     for row in unplaced.arg_true()[:1]:
         raise table.error(row, "an effect with no chromosome and position. Fill them in, or remove the row.")
+    truth = _with_patterns(truth, Path(str(path).removesuffix("truth.tsv") + schema.GXE.suffix), unit)
     # Effects on a liability are not in the units of the 0/1 trait that was analysed.
     effects = pl.when(pl.col("SCALE").ne_missing("liability")).then(pl.col("BETA", "DOMINANCE"))
     return truth.with_columns(effects.name.keep()).drop("SCALE")
@@ -145,7 +156,7 @@ def _over_environments(run: Run) -> Run:
     return replace(run, traits=traits, calls=calls, candidates=None)
 
 
-def _read_own(source: Source, scoring: Scoring, unit: Unit) -> list[Run]:
+def _read_own(source: Source, record: dict[str, Any], scoring: Scoring, unit: Unit) -> list[Run]:
     """A run under each of the rules asked for."""
     traits_file, calls_file, candidates_file = source.files
     traits = _read_own_table(traits_file, schema.TRAITS, ("TRAIT", "STATUS", "M"), unit)
@@ -153,7 +164,6 @@ def _read_own(source: Source, scoring: Scoring, unit: Unit) -> list[Run]:
         log.warning("%s: left out %s that the run failed on.", source.label, count_of(failed, "trait"))
     traits = traits.filter(STATUS="ok").select(_TRAITS_SCHEMA.names()).cast(_TRAITS_SCHEMA)
     calls = _read_own_table(calls_file, schema.QTN, _CALL_COLUMNS[:3], unit)
-    record: dict[str, Any] = results.read_record(str(source.prefix), "association") or {}
     if not candidates_file.exists() or "candidates.tsv" not in record.get("files", ["candidates.tsv"]):
         return [Run(source.label, traits, standardised(calls, _CALL_COLUMNS))]
 
@@ -250,7 +260,9 @@ def _pooled(parts: list[Run], known: pl.Series) -> Run:
         )
     forests = [part.candidates.filter(in_truth) for part in parts if part.candidates is not None]
     calls = calls.filter(in_truth).unique(["TRAIT", "CHR", "BP", "SNP"], keep="first", maintain_order=True)
-    return Run(label, traits.filter(in_truth), calls, pl.concat(forests) if forests else None)
+    effects = [part.effects for part in parts if part.effects is not None]
+    pooled = Run(label, traits.filter(in_truth), calls, pl.concat(forests) if forests else None)
+    return replace(pooled, effects=pl.concat(effects)) if effects else pooled
 
 
 def _account_for_options(runs: Sequence[Run], scoring: Scoring) -> None:
@@ -270,9 +282,15 @@ def read_runs(sources: Sequence[Source], traits: pl.Series, scoring: Scoring, un
     by_label: dict[str, list[Run]] = {}
     for source in sources:
         if source.prefix:
-            parts = _read_own(source, scoring, unit)
-            if (results.read_record(source.prefix, "association") or {}).get("options", {}).get("by_env"):
+            record = results.read_record(source.prefix, "association") or {}
+            parts = _read_own(source, record, scoring, unit)
+            if record.get("options", {}).get("by_env"):
                 parts = list(map(_over_environments, parts))
+            elif schema.EFFECTS.suffix in record.get("files", []) and scoring.rule != "published":
+                path = _own_table(source.prefix, schema.EFFECTS.name)
+                parts[0] = replace(
+                    parts[0], effects=_read_own_table(path, schema.EFFECTS, schema.EFFECTS.names, unit)
+                )
         else:
             known = traits.to_list()
             tables = [_read_foreign(path, source.label, known, scoring, unit) for path in source.files]

@@ -194,19 +194,19 @@ class _JointSampler(_Sampler):
 
     def __init__(self, trait: Trait, joint: JointTrait) -> None:
         space, null, seed = trait.design.sampling, joint.null, trait.design.seed
-        data = space.diagonal.embed(joint.tested).astype(float), null.transform, null.absences
+        data = space.diagonal.embed(joint.tested).astype(float), null.transform, null.noise
         room = min(_room(trait), max((null.freedom - len(null.fits)) // 2, 1))
         super().__init__(trait, JointChain(space.background, space.prior, *data, room, seed))
-        self._absences = null.absences
+        self._noise = null.noise
 
     def settle(self) -> None:
         self.run(_LAST_BURN_IN, growing=True)
 
     def fill(self, terms: Ints, cutoff: float) -> None:
         super().fill(terms, cutoff)
-        if self._absences:
+        if self._noise:
             self.chain.allow_for(
-                self._absences.of_snps(self._space.diagonal.restore(self.chain.whitened_pool()))
+                self._noise.of_snps(self._space.diagonal.restore(self.chain.whitened_pool()))
             )
 
     def _more(self, count: int) -> Ints:

@@ -4,7 +4,6 @@ import numpy as np
 
 from gwastool.core.arrays import Bools, Floats
 from gwastool.core.genotypes.dominance import MODES, effects_of
-from gwastool.core.joint.patterns import KIND_ODDS
 from gwastool.core.mixed.model import Model
 from gwastool.core.sampler.model import expected_qtns, mode_shares
 from gwastool.core.significance import share_at
@@ -22,6 +21,7 @@ _TESTS_BY_MODE = 1, 4 / 3, 4 / 3, 2
 _NULL_EFFECT_VARIANCE = 7.5
 # Four modes give chance more ways to fit, and beside a lone true call a false one makes half the list.
 _ODDS_OF_A_SECOND = 2
+_JOINT_ODDS = 1.5  # a mean over environments is so heritable that its polygenes have peaks of their own
 
 
 def first_odds(design: Design, alpha: float) -> float:
@@ -58,13 +58,13 @@ def calls_at_alpha(trait: Trait, descending: Floats, null: Model, leads: Leads, 
     first, design = first_odds(trait.design, alpha), trait.design
     if design.dominance and not leads.nonadditive[0]:
         first *= mode_shares()[:, 0].mean()  # a lone additive SNP has only this much of its usual prior
-    if trait.joint:
-        first *= KIND_ODDS.sum()
     significant = not trait.has_any_ties and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
     shown = significant or descending[0] > first / (1 + first)
     called: Bools = (descending > odds / (1 + odds)) & shown
+    if trait.joint:
+        called[1:] &= descending[1:] > _JOINT_ODDS * odds / (1 + _JOINT_ODDS * odds)
     if design.dominance and called.sum() == 2:
-        called[1] = descending[1] > _ODDS_OF_A_SECOND * odds / (1 + _ODDS_OF_A_SECOND * odds)
+        called[1] &= descending[1] > _ODDS_OF_A_SECOND * odds / (1 + _ODDS_OF_A_SECOND * odds)
     return called
 
 

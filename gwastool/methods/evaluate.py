@@ -32,6 +32,7 @@ class Scores:
     qtn_names: list[str]
     by_qtn: dict[str, Floats]  # (traits, QTNs)
     by_trait: dict[tuple[str, str], Floats]  # (traits, 1), by QTN and METRIC
+    patterns: dict[str, Floats]  # (traits, QTNs): 1 for the QTNs of a trial that have each, else NaN
 
 
 def _number_qtns(truth: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -95,12 +96,12 @@ def _same_locus(pairs: pl.DataFrame, panel: Panel | None, scoring: Scoring) -> p
     return pairs.filter(linked)
 
 
-def _aligned_effect() -> pl.Expr:
+def _aligned_effect(effect: str = "BETA_CALL") -> pl.Expr:
     """A call's effect for each copy of the truth's A1, or null if its alleles are other ones."""
     counted, uncounted = pl.col("A1_CALL"), pl.col("A2_CALL")
     same = (counted == pl.col("A1")) | counted.is_null() | pl.col("A1").is_null()
     swapped = (counted == pl.col("A2")) | (uncounted == pl.col("A1"))
-    return pl.when(same).then("BETA_CALL").when(swapped).then(-pl.col("BETA_CALL"))
+    return pl.when(same).then(effect).when(swapped).then(-pl.col(effect))
 
 
 def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, in_bp: bool) -> Scores:
@@ -125,6 +126,7 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, 
     near = pairs.filter(pl.col("DISTANCE") <= scoring.window)
     linked = _same_locus(pairs, panel, scoring)
     nearest = near.sort("DISTANCE", maintain_order=True).unique("QTN", keep="first")
+    closest = linked.sort("DISTANCE", maintain_order=True).unique("QTN", keep="first")
     exact = nearest.filter(DISTANCE=0)
     error = _aligned_effect() - pl.col("BETA")
     by_qtn = {
@@ -139,10 +141,17 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, 
     if (qtns["MODE"] != "additive").any():
         # Which allele is the dominant one depends on the SNP, and for a neighbour on its phase.
         mode, called = (pl.col(name).replace("recessive", "dominant") for name in ("MODE", "MODE_CALL"))
-        by_qtn["RIGHT_MODE"] = matrix(
-            linked.sort("DISTANCE", maintain_order=True).unique("QTN", keep="first"), mode == called
-        )
+        by_qtn["RIGHT_MODE"] = matrix(closest, mode == called)
         by_qtn["DOMINANCE_MSE"] = matrix(exact, (pl.col("DOMINANCE_CALL") - pl.col("DOMINANCE")) ** 2)
+    if run.effects is not None and "EFFECTS" in qtns:
+        by_qtn["VARIES"] = matrix(closest, pl.col("VARIES_CALL"))
+        theirs = run.effects.select("TRAIT", "ENV", SNP_CALL="SNP", FOUND="BETA")
+        cells = exact.drop_nulls(["EFFECTS", "BETA"]).explode("EFFECTS").unnest("EFFECTS")
+        cells = cells.join(theirs, on=["TRAIT", "SNP_CALL", "ENV"], maintain_order="left")
+        errors = cells.group_by("TRAIT", "COLUMN").agg(
+            MSE=((_aligned_effect("FOUND") - pl.col("TRUE")) ** 2).mean()
+        )
+        by_qtn["ENV_MSE"] = matrix(errors, pl.col("MSE"))
 
     counts = calls.group_by("TRAIT").agg(
         CALLS=pl.len(),
@@ -172,7 +181,9 @@ def score(truth: pl.DataFrame, run: Run, panel: Panel | None, scoring: Scoring, 
             by_qtn[metric] = matrix(chosen, pl.col(metric))
             means = others.group_by("TRAIT").agg(pl.col(metric).mean())
             by_trait[OTHER, metric] = matrix(means, pl.col(metric), by_qtn=False)
-    return Scores(run.label, names, by_qtn, by_trait)
+    patterns = qtns["PATTERN"].drop_nulls().unique(maintain_order=True).to_list() if "PATTERN" in qtns else []
+    masks = {name: matrix(qtns.filter(PATTERN=name), pl.lit(1)) for name in patterns}
+    return Scores(run.label, names, by_qtn, by_trait, masks)
 
 
 def _mean_and_error(values: Floats) -> tuple[float, float, int]:
@@ -198,6 +209,8 @@ def summarise(runs: list[Scores]) -> pl.DataFrame:
     def outcomes(scores: Scores) -> Iterator[tuple[str, str, Floats]]:
         yield from ((ALL, metric, values) for metric, values in scores.by_qtn.items())
         yield from ((qtn, metric, values) for (qtn, metric), values in scores.by_trait.items())
+        for name, mask in scores.patterns.items():
+            yield from ((name, metric, values * mask) for metric, values in scores.by_qtn.items())
         for column, name in enumerate(scores.qtn_names):
             yield from ((name, metric, values[:, [column]]) for metric, values in scores.by_qtn.items())
 

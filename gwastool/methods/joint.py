@@ -7,8 +7,9 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Floats
-from gwastool.core.joint.absent import Absences, Cells
+from gwastool.core.joint.cells import Cells
 from gwastool.core.joint.fit import JointFit
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.parallel import once
 from gwastool.core.regression.least_squares import without
 from gwastool.errors import TraitError
@@ -57,7 +58,7 @@ class JointTrait:
     def _cells(self) -> Cells:
         return Cells(self._values, self.design.covariates)
 
-    def _fit(self, filled: Floats, absences: Absences | None) -> JointFit:
+    def _fit(self, filled: Floats, cells: Cells) -> JointFit:
         design, left = self.design, without(filled, self.design.covariates)
         lengths = np.linalg.norm(left, axis=1, keepdims=True)
         if lengths.min() < 1e-5 or np.linalg.eigvalsh(np.corrcoef(left))[0] < 1e-7:
@@ -65,12 +66,14 @@ class JointTrait:
                 "one of the joined columns follows from the others and the covariates; leave it out"
             )
         embedded = design.covariance.embed(filled)
-        return JointFit.by_reml(design.covariance, design.embedded_covariates, embedded, absences)
+        return JointFit.by_reml(
+            design.covariance, design.embedded_covariates, embedded, None if cells.complete else cells.noise()
+        )
 
     @once
     def raw_null(self) -> JointFit:
         """Of the trait's own values. Effects come from these."""
-        return self._fit(self._cells.filled(), self._cells.absences())
+        return self._fit(self._cells.filled(), self._cells)
 
     @once
     def ranked(self) -> list[bool]:
@@ -78,19 +81,19 @@ class JointTrait:
         if self.test != "auto":
             return [self.test == "scores"] * len(self._values)
         # Subpopulations may differ by more than the noise, and make a normal trait look skewed.
-        covariance, values = self.design.covariance, self._values
-        main = self.raw_null.main
-        residuals = covariance.restore(without(main.whiten(self.raw_null.traits), main.basis))
-        pairs = zip(residuals, ~np.isnan(values), strict=True)
-        return [not looks_normal(row[seen], len(values)) for row, seen in pairs]
+        null = self.raw_null
+        fits = (Fit.by_reml(null.covariance, null.fixed, row) for row in null.traits)
+        residuals = null.covariance.restore(np.array([fit.residual for fit in fits]))
+        pairs = zip(residuals, ~np.isnan(self._values), strict=True)
+        return [self.tied or not looks_normal(row[seen], len(residuals)) for row, seen in pairs]
 
     @once
-    def _tested(self) -> tuple[Floats, Absences | None]:
+    def _tested(self) -> tuple[Floats, Cells]:
         values, cells, ranked = self._values.copy(), self._cells, np.array(self.ranked)
         if ranked.any():
             values[ranked] = by_environment(values[ranked], lambda own: rank_transformed(own) * own.std())
             cells = Cells(values, self.design.covariates)
-        return cells.filled(tamed=self.test != "raw"), cells.absences()
+        return cells.filled(tamed=self.test != "raw"), cells
 
     @property
     def tested(self) -> Floats:
@@ -100,9 +103,12 @@ class JointTrait:
     @once
     def null(self) -> JointFit:
         """The model without SNPs, for what P values come from."""
-        return (
-            self.raw_null if np.array_equal(self.tested, self._cells.filled()) else self._fit(*self._tested)
-        )
+        filled, cells = self._tested
+        if np.array_equal(filled, self._cells.filled()):
+            return self.raw_null
+        fit = self._fit(filled, cells)
+        # Ranks make each environment normal, but not the table: a line's noise may still follow its level.
+        return fit.heeding_residuals(cells.noise()) if any(self.ranked) else fit
 
     def contrasts(self) -> Floats:
         """(k, n): the ways in which lines differ most in their response to the environments."""

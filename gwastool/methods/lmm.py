@@ -94,7 +94,7 @@ def _nulls(trait: Trait, groups: Ints, covariance: Covariance | None) -> tuple[F
     fixed = covariance.embed(np.vstack([design.covariates, design.relatedness.groups.standardised(groups)]))
     raw = Fit.by_reml(covariance, fixed, covariance.embed(trait.standardised))
     if joint:
-        return raw, JointFit.by_reml(covariance, fixed, covariance.embed(joint.tested), joint.null.absences)
+        return raw, JointFit.by_reml(covariance, fixed, covariance.embed(joint.tested), joint.null.noise)
     return raw, Fit.by_reml(covariance, fixed, covariance.embed(trait.tested)) if trait.tests_scores else raw
 
 

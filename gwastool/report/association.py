@@ -88,7 +88,15 @@ def _trait_results(
             return rows.filter((pl.col("RANK") <= _MOST_RANKED) | (pl.col("PUBLISHED") == 1))
         return rows
 
-    optional = schema.CANDIDATES, schema.CREDIBLE, schema.LD, schema.GENES, schema.GROUPS, schema.LOCI
+    optional = (
+        schema.CANDIDATES,
+        schema.CREDIBLE,
+        schema.LD,
+        schema.GENES,
+        schema.GROUPS,
+        schema.LOCI,
+        schema.EFFECTS,
+    )
     tables = {
         table: run.table(table, partial(cut, table)) for table in (schema.QTN, *optional) if run.has(table)
     }

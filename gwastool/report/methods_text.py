@@ -37,6 +37,11 @@ WORKS = {
         "Nature Genetics 44:821.",
         "https://doi.org/10.1038/ng.2310",
     ),
+    "Zhou and Stephens 2014": Link(
+        "Zhou X, Stephens M (2014). Efficient multivariate linear mixed model algorithms for genome-wide "
+        "association studies. Nature Methods 11:407.",
+        "https://doi.org/10.1038/nmeth.2848",
+    ),
     "Zhou et al. 2013": Link(
         "Zhou X, Carbonetto P, Stephens M (2013). Polygenic modeling with Bayesian sparse linear mixed "
         "models. PLoS Genetics 9:e1003264.",
@@ -116,7 +121,7 @@ def _data(run: FinishedRun, traits: pl.DataFrame) -> list[str]:
             if request.traits.design
             else ""
         )
-        where = "in each environment" if request.traits.by_env else "over all plots"
+        where = "in each environment" if request.traits.env else "over all plots"
         sentences.append(f"Each line's adjusted mean {where} came from a mixed model fitted by REML{design}.")
     elif request.tables.duplicates == "mean":
         sentences.append("Repeated measurements of a sample were averaged.")
@@ -190,6 +195,18 @@ def _single_snp(method: Lmm) -> str:
     return f"Each SNP was tested alone in a linear mixed model, with variance components {variance}{loco}."
 
 
+def _joint(request: AssociationRequest, traits: pl.DataFrame) -> list[str]:
+    if "MODEL" not in traits or "joint" not in traits["MODEL"]:
+        return []
+    joined = [f"{_listed(list(columns))} (as {name})" for name, columns in request.traits.joined.items()]
+    what = f"The traits {'; and '.join(joined)}" if joined else "Environments"
+    return [
+        f"{what} were analysed jointly, with unstructured genetic and residual covariances (Zhou and "
+        "Stephens 2014). The evidence for a locus was averaged over an effect that is the same in all, "
+        "effects that vary freely, and an effect in one alone."
+    ]
+
+
 def _genotypic(traits: pl.DataFrame) -> bool:
     return "GENE_ACTION" in traits and "genotypic" in traits["GENE_ACTION"]
 
@@ -248,7 +265,7 @@ def association(run: FinishedRun, traits: pl.DataFrame) -> list[Block]:
     request, analysed = run.request, traits.filter(STATUS="ok")
     settings, method = request.association, request.association.method
     published = settings.calling.rule == "published"
-    sentences = [*_data(run, analysed), *_covariates(request, analysed)]
+    sentences = [*_data(run, analysed), *_covariates(request, analysed), *_joint(request, analysed)]
     if isinstance(method, Mblasso | Tslrf):
         sentences.append(_mblasso(method) if isinstance(method, Mblasso) else _tslrf(method))
     if settings.scanning:

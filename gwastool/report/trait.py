@@ -9,7 +9,7 @@ import polars as pl
 from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.io.positions import Unit, in_unit
-from gwastool.report import genome_figures, locus_figures
+from gwastool.report import effects_figure, genome_figures, locus_figures
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
 from gwastool.report.genome import Genome
@@ -32,6 +32,7 @@ _CALL_COLUMNS = {
     "SE": "SE",
     "BETA_SHRUNK": "Shrunken",
     "ACTION": "Dominance",
+    "VARIES": "Varies",
     "LOG10P": LOG_P,
     "LOD": "LOD",
     "IMPORTANCE": "Importance",
@@ -43,6 +44,10 @@ _CALL_COLUMNS = {
     "ELSEWHERE": "Twins",
 }
 _MOST_UNCALLED = 15
+_OF_A_JOINT_CALL = (
+    " Both are of the mean, while P is of the joint test. Varies is the probability that the effect is "
+    "not the same everywhere."
+)
 
 
 def some(names: list[str], most: int) -> str:
@@ -107,6 +112,7 @@ class TraitResults:
     genes: pl.DataFrame | None
     groups: pl.DataFrame | None
     loci: pl.DataFrame | None
+    effects: pl.DataFrame | None
 
     @property
     def name(self) -> str:
@@ -120,6 +126,10 @@ class TraitResults:
     def calibrated(self) -> bool:
         return self.settings.calling.rule == "calibrated"
 
+    @property
+    def is_joint(self) -> bool:
+        return bool(self.summary.get("MODEL") == "joint")
+
     def section(self) -> Section:
         blocks: list[Block] = [Text(self._headline())]
         try:
@@ -132,7 +142,8 @@ class TraitResults:
             blocks.append(
                 calls_table(
                     self.calls,
-                    "Effects are per copy of A1; PVE is the share of variance explained.",
+                    "Effects are per copy of A1; PVE is the share of variance explained."
+                    + _OF_A_JOINT_CALL * self.is_joint,
                     self.run.unit,
                 )
             )
@@ -184,20 +195,20 @@ class TraitResults:
         if scan:
             genome = Genome(scan.points, self.run.unit)
             threshold = self.summary["THRESHOLD"] if self.calibrated else None
-            joint = self.calibrated and bool(self.settings.two_stage)
-            caption = "Each SNP tested alone in the mixed model."
+            stems = self.calibrated and bool(self.settings.two_stage)
+            caption = f"Each SNP tested alone in the {'joint ' * self.is_joint}mixed model."
             if (scan.points["BP"] == 0).any():
                 caption += " SNPs without a position are in no order."
             if threshold:
                 caption += " The dashed line is the genome-wide threshold for such tests."
             if len(calls):
                 caption += f" Calls are labelled by {'SNP' if self.genes is None else 'nearest gene'}."
-            if joint and len(calls):
+            if stems and len(calls):
                 caption += " A stem joins a call's P in the scan to its P in the model of all calls."
-            if joint and "MODE" in calls and (calls["MODE"] != "additive").any():
+            if stems and "MODE" in calls and (calls["MODE"] != "additive").any():
                 caption += " The scan is additive, so it may not show a call with dominance."
             draw = partial(
-                genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, joint
+                genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, stems
             )
             pictures.append(self.gallery.add(f"{self.stem}.manhattan", caption, draw))
             draw = partial(genome_figures.qq, self.name, scan, self.summary["LAMBDA_GC"])
@@ -257,6 +268,12 @@ class TraitResults:
                 caption += f" Below: the genes within {locus.gene_window / 1000:g} kb of {around}."
             draw = partial(locus_figures.close_up, locus)
             pictures.append(self.gallery.add(f"{stem}-locus", caption, draw, detail=1 + rank))
+        if self.effects is not None and len(effects := self.effects.filter(CALL=call["CALL"])):
+            own_units = self.name in self.run.request.traits.joined
+            caption = f"The effect of {name} " + ("on each trait" if own_units else "in each environment")
+            draw = partial(effects_figure.by_environment, call, effects, own_units)
+            caption += ", with 95% intervals. Filled points are those of ACTS_ON."
+            pictures.append(self.gallery.add(f"{stem}-effects", caption, draw, detail=1 + rank))
         if self.groups is not None:
             scale = {"log": "ln {}", "rank": "{} (rank-normal)"}.get(self.run.request.traits.transform, "{}")
             groups = self.groups.filter(CALL=call["CALL"])

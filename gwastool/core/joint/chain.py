@@ -1,4 +1,9 @@
-"""A Markov chain over joint models. Between sweeps it redraws the components and the priors."""
+"""A Markov chain over joint models. Between sweeps it redraws the components and the priors.
+
+The first component is a weighted mean of the environments. The others are contrasts, on which an effect that
+is the same everywhere does not act. Left free, the mean would mix with the many contrasts and share their low
+heritability, and its polygenes would pass for QTNs.
+"""
 
 import numpy as np
 from scipy import special
@@ -7,12 +12,12 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.compiling.jit import specialised
 from gwastool.core.joint import gibbs
-from gwastool.core.joint.absent import Absences, SnpNoise
 from gwastool.core.joint.components import channel
+from gwastool.core.joint.fit import KIND_ODDS
+from gwastool.core.joint.noise import LineNoise, SnpNoise
 from gwastool.core.joint.patterns import (
     ALONE,
     FREE,
-    KIND_ODDS,
     SAME,
     evidence,
     factors_by_size,
@@ -23,6 +28,17 @@ from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, TILT, Draws
 from gwastool.core.sampler.model import GROUPS, HERITABILITIES, SNPS, Background, Prior, unpooled_evidence
 
 _SWEEPS_AN_UPDATE = 8
+_LEAST_EXCESS = 0.05
+
+
+def _redraw_rows(matrix: Floats, products: Floats, freedom: int, random: np.random.Generator) -> None:
+    """The first k rows t in turn, given (k, E, E) C with var(t'Y) = t'Ct (Waggoner and Zha 2003)."""
+    roots = np.linalg.inv(np.linalg.cholesky(products))
+    lengths = np.sqrt(random.chisquare(freedom - len(matrix) + 1, len(roots)))
+    for row, noise in enumerate(random.standard_normal(roots.shape[:2])):
+        axis = roots[row] @ np.linalg.inv(matrix)[:, row]
+        axis /= np.sqrt(axis @ axis)
+        matrix[row] = (noise + (lengths[row] - noise @ axis) * axis) @ roots[row]
 
 
 class JointChain(BaseChain):
@@ -32,13 +48,17 @@ class JointChain(BaseChain):
         prior: Prior,
         response: Floats,
         transform: Floats,
-        absences: Absences | None,
+        noise: LineNoise | None,
         most_terms: int,
         seed: int,
     ) -> None:
         """`response` is (E, d), and `transform` makes the first components of it."""
         super().__init__(model, prior, 0.5, most_terms, seed)
-        self._response, self._transform, self._absences = response, transform.copy(), absences
+        self._response, self._transform, self._noise = response, transform, noise
+        same = self._usual.sum(axis=1)
+        main = np.argmax(same**2 / np.var(transform @ response, axis=1))
+        contrasts = np.delete(transform - np.outer(same / same[main], transform[main]), main, axis=0)
+        self._transform = np.vstack([transform[main], contrasts])
         self._generator, count = np.random.default_rng([seed, 2]), len(response)
         self._levels = np.full(count, self.at[HERITABILITY])
         # Places on the grids, for each kind of pattern and of term.
@@ -58,7 +78,7 @@ class JointChain(BaseChain):
 
     @property
     def _usual(self) -> Floats:
-        own = self._absences
+        own = self._noise
         return self._transform if own is None else self._transform @ own.colour @ own.to_whitened
 
     def use_pool(
@@ -73,7 +93,7 @@ class JointChain(BaseChain):
         )
         whole = pooled**2 @ model.weights.T
         self._lengths = np.maximum(whole - np.square(explained).sum(axis=2), 1e-5 * whole + 1e-6)
-        self._noise: SnpNoise | None = None
+        self._snp_noise: SnpNoise | None = None
         # The best SNPs for the other patterns take up a smaller part of the pool.
         outside, sizes = self._unpooled, self.prior.sizes * (model.freedom + 1)
         free, alone = special.chdtri([count, 1], np.maximum(1 - outside, 1e-9) / [4, 8 * count])
@@ -93,7 +113,7 @@ class JointChain(BaseChain):
         return whitened
 
     def allow_for(self, noise: SnpNoise) -> None:
-        self._noise = noise
+        self._snp_noise = noise
 
     def _projected(self, rows: Floats) -> Floats:
         """Each component's row times its P."""
@@ -110,21 +130,60 @@ class JointChain(BaseChain):
         drawn: Ints = (logs + self._generator.gumbel(size=logs.shape)).argmax(axis=-1)
         return drawn
 
+    def _products(self, rows: Floats) -> Floats:
+        """(H, k, k) under P at each heritability."""
+        explained = self.model.basis @ rows.T
+        products: Floats = rows * self.model.weights[:, None] @ rows.T - explained.mT @ explained
+        return products
+
+    def _redraw_mean(self) -> None:
+        """Its heritability with the effects that act on it alone, which would otherwise hold each other."""
+        model, slots = self.model, np.flatnonzero((self._slots != EMPTY) & (self._patterns == SAME))
+        terms, count = self._slots[slots], len(slots)
+        columns = self._pool.columns[terms]
+        rows = np.vstack([columns, self._residual()[0] + self._effects[slots, 0] @ columns], dtype=np.float32)
+        products = self._products(rows).astype(float)
+        products[:, range(count), range(count)] += (
+            1 / self.prior.sizes[self._sizes[SAME, self._pool.kinds[terms]]]
+        )
+        roots = np.linalg.cholesky(products)
+        logs = np.log(roots.diagonal(axis1=1, axis2=2))
+        self._levels[0] = self._draw(
+            -logs[:, :-1].sum(axis=1) - model.freedom * logs[:, -1] - model.log_determinants / 2
+        )
+        root = roots[self._levels[0]]
+        noise = (
+            self._generator.standard_normal(count)
+            * root[-1, -1]
+            / np.sqrt(self._generator.chisquare(model.freedom))
+        )
+        self._effects[slots, 0] = np.linalg.solve(root[:-1, :-1].T, root[-1, :-1] + noise)
+
+    def _towards_equal_weights(self, products: Floats) -> Floats:
+        """The prior precision of the mean's weights, which leave the plain ones only as far as they must.
+
+        Weights that are learnt freely would cost a share (E - 1) / n of every QTN's chi-square.
+        """
+        plain = np.linalg.inv(self._transform).sum(axis=0)
+        departures = np.column_stack([-plain[1:] / plain[0], np.eye(len(plain) - 1)])
+        best = np.linalg.inv(products)[0]
+        away = departures @ best
+        chi_square = self.model.freedom * (away @ products[1:, 1:] @ away) / best[0]
+        excess = max(chi_square / len(away) - 1, _LEAST_EXCESS)
+        precision: Floats = departures.T @ products[1:, 1:] @ departures / excess
+        return precision
+
     def _redraw_components(self) -> None:
-        """Each heritability, and then each row of the transform, as Waggoner and Zha (2003) do."""
-        model, residual, random = self.model, self._residual(), self._generator
-        count, explained = len(residual), model.basis @ residual.T
-        products = residual * model.weights[:, None] @ residual.T - explained.mT @ explained
-        squares = products.diagonal(axis1=1, axis2=2).T
-        self._levels = self._draw(-(model.freedom * np.log(squares) + model.log_determinants) / 2)
-        roots, turn = np.linalg.inv(np.linalg.cholesky(products[self._levels])), np.eye(count)
-        lengths = np.sqrt(random.chisquare(model.freedom - count + 1, count))
-        for row, noise in enumerate(random.standard_normal((count, count))):
-            axis = roots[row] @ np.linalg.inv(turn)[:, row]
-            axis /= np.linalg.norm(axis)
-            turn[row] = (noise + (lengths[row] - noise @ axis) * axis) @ roots[row]
+        """Each heritability, and then each row of the transform."""
+        self._redraw_mean()
+        model, products, count = self.model, self._products(self._residual()), len(self._levels)
+        squares = products.diagonal(axis1=1, axis2=2).T[1:]
+        self._levels[1:] = self._draw(-(model.freedom * np.log(squares) + model.log_determinants) / 2)
+        turn, own = np.eye(count), products[self._levels]
+        _redraw_rows(turn, own[:1] + self._towards_equal_weights(own[0]), model.freedom, self._generator)
+        _redraw_rows(turn[1:, 1:], own[1:, 1:, 1:], model.freedom, self._generator)
         self._transform, self._effects[:] = turn @ self._transform, self._effects @ turn.T
-        self.at[HERITABILITY] = self._levels[np.argmax(self._usual.sum(axis=1) ** 2)]
+        self.at[HERITABILITY] = self._levels[0]
 
     def _redraw_priors(self) -> None:
         prior, held, terms = self.prior, self._held, self.terms
@@ -153,8 +212,8 @@ class JointChain(BaseChain):
 
     def _stage(self) -> gibbs.Stage:
         pool, precisions, count = self._pool, self._lengths[:, self._levels], len(self._levels)
-        gaps = self._absences and self._noise and (self._absences, self._noise)
-        self._loadings, evening, unevening = channel(self._transform, precisions, gaps)
+        uneven = self._noise and self._snp_noise and (self._noise, self._snp_noise)
+        self._loadings, evening, unevening = channel(self._transform, precisions, uneven)
         prior = evidence(
             self._loadings, precisions, self._usual, self.prior.sizes[self._sizes[:, pool.kinds]]
         )
@@ -206,10 +265,5 @@ class JointChain(BaseChain):
     def varying_residuals(self) -> tuple[Floats, Floats, float]:
         """As `residuals`: for the contrasts and for each environment. Also their usual heritability."""
         usual, projected = self._usual, self._projected(self._residual())
-        contrasts = np.linalg.svd(usual.sum(axis=1)[None])[2][1:]
-        heritability = np.square(contrasts).mean(axis=0) @ HERITABILITIES[self._levels]
-        return (
-            contrasts @ projected,
-            (usual / np.linalg.norm(usual, axis=0)).T @ projected,
-            float(heritability),
-        )
+        alone = (usual / np.linalg.norm(usual, axis=0)).T @ projected
+        return projected[1:], alone, float(HERITABILITIES[self._levels[1:]].mean())

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import Covariance
-from gwastool.core.joint.absent import Absences, SnpNoise
+from gwastool.core.joint.noise import LineNoise, SnpNoise
 
 # With no bound, some sum would fit the differences between near-identical lines exactly.
 _LOG_RATIOS = np.arange(-8, 5.1, 0.25)
@@ -64,21 +64,19 @@ class Channel(NamedTuple):
     """How the effects of p SNPs show in their z scores, of which each has one for each component."""
 
     loadings: Floats  # (p, E, E): take effects in the environments to the means of the evened scores
-    evening: Floats | None  # (p, E, E): makes the scores' noise I, if cells are absent
+    evening: Floats | None  # (p, E, E): makes the scores' noise I, if the lines' is uneven
     unevening: Floats | None
 
     def evened(self, scores: Floats) -> Floats:
         return scores if self.evening is None else (self.evening @ scores[:, :, None])[:, :, 0]
 
 
-def channel(transform: Floats, precisions: Floats, gaps: tuple[Absences, SnpNoise] | None) -> Channel:
+def channel(transform: Floats, precisions: Floats, uneven: tuple[LineNoise, SnpNoise] | None) -> Channel:
     """`precisions` (p, E) are those of the SNPs' effects on the components."""
     loadings = np.sqrt(precisions)[:, :, None] * transform
-    if gaps is None:
+    if uneven is None:
         return Channel(loadings, None, None)
-    absences, noise = gaps
-    coloured = transform @ absences.colour
-    left, _, right = np.linalg.svd(coloured / np.linalg.norm(coloured, axis=1, keepdims=True))
-    turn = left @ right
+    lines, noise = uneven
+    turn = lines.turn(transform)
     evening = turn @ noise.inverse_roots @ turn.T
     return Channel(evening @ loadings @ noise.attenuations, evening, turn @ noise.roots @ turn.T)

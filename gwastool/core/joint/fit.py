@@ -9,13 +9,13 @@ from scipy import special
 
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.interface import Covariance
-from gwastool.core.joint.absent import Absences
 from gwastool.core.joint.components import channel, diagonalise
+from gwastool.core.joint.noise import LineNoise
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.significance import minus_log10_p, share_of_minus_log10_p
 
 _COLLINEAR = 1e-5
-_WEIGHTS = 0.7, 0.2, 0.1  # of the tests of one effect everywhere, of free effects, and of one environment's
+KIND_ODDS = np.array([0.7, 0.2, 0.1])  # of one effect everywhere, of free effects, and of one environment's
 
 
 class Scores(NamedTuple):
@@ -47,7 +47,7 @@ class Scores(NamedTuple):
         same = minus_log10_p(self._along(self.loadings.sum(axis=2, keepdims=True))[:, 0], freedom)
         free = minus_log10_p(self.free_shares, self.residuals - count, count)
         alone = (minus_log10_p(self._along(self.loadings).max(axis=1), freedom) - np.log10(count)).clip(min=0)
-        logs = np.log(10) * np.array([same, free, alone]) + np.log(_WEIGHTS)[:, None]
+        logs = np.log(10) * np.array([same, free, alone]) + np.log(KIND_ODDS)[:, None]
         return np.array([special.logsumexp(logs, axis=0).clip(min=0) / np.log(10), same, free])
 
     def effects(self) -> tuple[Floats, Floats]:
@@ -70,18 +70,16 @@ class JointFit:
     """A `Model` whose share for a SNP is the one that gives its P over all patterns in a single trait."""
 
     traits: Floats  # (E, n), embedded
-    absences: Absences | None
+    noise: LineNoise | None
     transform: Floats
     fits: list[Fit]  # of the components
     fitted_root: Floats  # of the correlations of their residuals, when `transform` was estimated
 
     @classmethod
-    def by_reml(
-        cls, covariance: Covariance, fixed: Floats, traits: Floats, absences: Absences | None
-    ) -> Self:
+    def by_reml(cls, covariance: Covariance, fixed: Floats, traits: Floats, noise: LineNoise | None) -> Self:
         transform, ratios = diagonalise(covariance, fixed, traits)
         fits = [Fit.at(covariance, fixed, *pair) for pair in zip(transform @ traits, ratios, strict=True)]
-        return cls(traits, absences, transform, fits, _correlation_root(fits, 0.5))
+        return cls(traits, noise, transform, fits, _correlation_root(fits, 0.5))
 
     @property
     def covariance(self) -> Covariance:
@@ -100,8 +98,15 @@ class JointFit:
         """Of the component that best shows an effect that is the same everywhere."""
         return self.fits[np.argmax(self.transform.sum(axis=1) ** 2 / [fit.squares for fit in self.fits])]
 
+    def heeding_residuals(self, noise: LineNoise) -> Self:
+        unit = np.array([fit.residual / np.sqrt(fit.squares) for fit in self.fits])
+        residuals = (
+            _correlation_root(self.fits, -0.5) @ self.covariance.restore(unit) * np.sqrt(unit.shape[1])
+        )
+        return replace(self, noise=noise.heeding(self.transform, residuals))
+
     def refitted(self, fixed: Floats) -> Self:
-        return self.by_reml(self.covariance, fixed, self.traits, self.absences)
+        return self.by_reml(self.covariance, fixed, self.traits, self.noise)
 
     def adding(self, embedded: Floats) -> Self:
         return replace(self, fits=[fit.adding(embedded) for fit in self.fits])
@@ -124,11 +129,11 @@ class JointFit:
             least, variance = _COLLINEAR * whole[:, at] + 1e-30, fit.squares / residuals
             precisions[:, at] = np.maximum(left, least) / variance
             z[:, at] = products[:, 0] * (left > least) / variance / np.sqrt(precisions[:, at])
-        gaps = self.absences and (
-            self.absences,
-            self.absences.of_snps(self.covariance.restore(main.unit_whiten(embedded))),
+        uneven = self.noise and (
+            self.noise,
+            self.noise.of_snps(self.covariance.restore(main.unit_whiten(embedded))),
         )
-        through = channel(self.transform, precisions, gaps)
+        through = channel(self.transform, precisions, uneven)
         # A fixed effect that came or went since has changed the components' correlations.
         turn = self.fitted_root @ _correlation_root(self.fits, -0.5)
         return Scores(through.evened(z) @ turn.T, turn @ through.loadings, precisions, residuals)

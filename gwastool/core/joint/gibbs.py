@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 
     levels: Ints  # (E,): each component's heritability
     errors: Floats  # (E, p): the standard errors of effects
-    evening: Floats  # (E, E, p), or empty if no cell is absent
+    evening: Floats  # (E, E, p), or empty if the lines' noise is even
     unevening: Floats  # (p, E, E), likewise
     prior: Evidence  # with the log prior odds in its constants
 

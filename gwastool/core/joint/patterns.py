@@ -11,10 +11,9 @@ from scipy import special
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import kernel
-from gwastool.core.joint.fit import Scores
+from gwastool.core.joint.fit import KIND_ODDS, Scores
 
 SAME, FREE, ALONE = range(3)  # the kinds of pattern. Those from ALONE up are each environment's
-KIND_ODDS = np.array([1, 1 / 3, 1 / 6])
 
 
 def kinds_of_patterns(environments: int) -> Ints:

@@ -105,6 +105,10 @@ def _reml(plots: _Plots, free: Ints) -> Floats:
 def fit_trial(values: Floats, lines: Ints, environments: Ints, factors: Sequence[Ints]) -> TrialFit:
     """Every argument has an entry for each plot. A design factor's codes differ between environments."""
     centre, spread, distinct = values.mean(), values.std() or 1, np.unique(lines)
+    if len(distinct) == len(values) and not np.ptp(environments):  # nothing to adjust by
+        return TrialFit(
+            distinct, values[np.argsort(lines)], np.nan, np.nan, np.full(len(factors), np.nan), np.nan, np.nan
+        )
     plots = _Plots((values - centre) / spread, lines, environments, factors)
     (places, *levels), cells = plots.sizes, len(plots.replicates)
     known = np.array(

@@ -80,6 +80,11 @@ def summarise(run: Session, settings: Association) -> None:
     outbred = bool((traits["GENE_ACTION"] == "genotypic").any())
     if settings.two_stage and outbred:
         lines.append("A locus may act additively or by dominance: see MODE. --model additive turns that off.")
+    if joint := len(traits.filter(MODEL="joint")):
+        lines.append(
+            f"For {count_of(joint, 'trait')} the test is joint, and BETA is the effect on the mean: "
+            "see VARIES, ACTS_ON and the table of effects."
+        )
     if grouped := len(traits.filter(pl.col("HIDDEN_GROUPS") > 0)):
         lines.append(
             f"In {count_of(grouped, 'trait')}, families or subpopulations differ by more than their kinship "

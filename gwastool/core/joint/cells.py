@@ -1,43 +1,15 @@
-"""Lines that were not grown in every environment.
+"""The table of lines by environments, in which some cells are absent.
 
-An absent cell takes what the line's other cells predict, and the filled table is analysed as a whole one. A
-filled cell has no noise of its own, so a SNP whose carriers were grown more widely than most has noisier
-products with the table. `Absences.of_snps` says by how much, and the tests allow for it.
+An absent cell takes what the line's other cells predict, and the filled table is analysed as a whole one.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from gwastool.core.arrays import Floats
+from gwastool.core.joint.noise import LineNoise
 
 _ROUNDS = 20
-_LEAST_NOISE = 0.02  # relatives carry some of an absent line's polygenes, so no direction is free of noise
 _MOST_DEVIATIONS, _OUTLIERS_A_LINE = 3.5, 3
-
-
-class SnpNoise(NamedTuple):
-    """How the absent cells bear on each of p SNPs."""
-
-    roots: Floats  # (p, E, E): Cholesky factors of the noise, in coordinates where the average SNP's is I
-    inverse_roots: Floats
-    attenuations: Floats  # (p, E, E): take true effects to those in the filled table
-
-
-class Absences(NamedTuple):
-    colour: Floats  # (E, E): a root of the filled table's covariance
-    to_whitened: Floats  # (E, E): takes true effects to the average SNP's filled ones, in those coordinates
-    noise: Floats  # (n, E * E): each line's covariance there, which averages I
-
-    def of_snps(self, whitened: Floats) -> SnpNoise:
-        """From (p, n) whitened genotypes over the lines. Each line counts by its share of a SNP's squares."""
-        count, squares = len(self.colour), np.square(whitened, dtype=np.float32)
-        noise = (squares / (squares.sum(axis=1, keepdims=True) + 1e-30) @ self.noise).reshape(
-            -1, count, count
-        )
-        noise = (noise + _LEAST_NOISE * np.eye(count)) / (1 + _LEAST_NOISE)
-        roots = np.linalg.cholesky(noise)
-        return SnpNoise(roots, np.linalg.inv(roots), self.colour @ noise @ self.to_whitened)
 
 
 def _first_covariance(deviations: Floats, seen: Floats) -> Floats:
@@ -101,12 +73,14 @@ class Cells:
             values[worst] -= excess / roots[worst]
         return self._filled(values, precisions)
 
-    def absences(self) -> Absences | None:
-        if self._seen.all():
-            return None
+    @property
+    def complete(self) -> bool:
+        return bool(self._seen.all())
+
+    def noise(self) -> LineNoise:
         root = np.linalg.cholesky(self._covariance)
         kept = root.T @ self._precisions() @ root
         average = np.linalg.cholesky(np.tensordot(self._shares, kept, 1))
         inverse = np.linalg.inv(average)
-        noise = (inverse @ kept @ inverse.T).astype(np.float32).reshape(len(kept), -1)
-        return Absences(root @ average, average.T @ np.linalg.inv(root), noise[self._pattern_of])
+        by_line = (inverse @ kept @ inverse.T).astype(np.float32).reshape(len(kept), -1)[self._pattern_of]
+        return LineNoise(root @ average, average.T @ np.linalg.inv(root), by_line, by_line)
