@@ -298,6 +298,10 @@ def test_dask_gives_identical_tables_even_when_a_worker_is_killed(tmp_path, phen
         cwd=pheno.parent,
     )
     assert tables(tmp_path / "a") == whole("mblasso", "--scan")
+    joint = "--joint", "first=T1,T2", "--joint", "second=T2,T3"
+    gwastool(*arguments("lmm", pheno, tmp_path / "here", *joint))
+    gwastool(*arguments("lmm", pheno, tmp_path / "there", *joint, "--scheduler", file))
+    assert tables(tmp_path / "there") == tables(tmp_path / "here")
     with under_way(arguments("tslrf", pheno, tmp_path / "b", "--scheduler", file), tmp_path / "b") as process:
         workers[0].kill()
         assert "1 trait failed" in process.communicate()[1]

@@ -94,8 +94,8 @@ def test_the_means_are_analysed_and_can_be_read_again(trial):
     assert "row (descriptive)" in done.stderr and "maturity (descriptive)" in done.stderr
     again = gwastool("mblasso", *inputs[:3], folder / "run.means.tsv", "--pheno-name", "height", "--out", "-")
     assert_allclose(
-        table(again.stdout.encode())["BETA", "LOG10P"],
-        table(folder / "run.qtn.tsv")["BETA", "LOG10P"],
+        table(again.stdout.encode())["BETA", "SE"],
+        table(folder / "run.qtn.tsv")["BETA", "SE"],
         rtol=1e-3,
     )
 
@@ -277,20 +277,26 @@ def test_simulated_variances_and_gaps(tmp_path):
     assert_allclose(covariance, 6 + np.diag(4 + np.array([1, 2, 4]) * 30 / 7), atol=0.7)
 
 
-def test_means_miss_a_crossing_qtn_that_separate_runs_find(tmp_path):
+def test_joint_and_separate_runs_are_scored_by_pattern(tmp_path):
     causes = "--h2", "0.3,0.4", "--qtn-pattern", "stable,crossing", "--qtn-maf", 0.2, "--replicates", 8
     panel, _ = simulated(tmp_path, *causes, "--environments", 3)
     inputs = "--bfile", panel, "--pheno", tmp_path / "sim.pheno.tsv", "--env", "ENV"
-    gwastool("lmm", *inputs, "--out", tmp_path / "means")
+    gwastool("lmm", *inputs, "--out", tmp_path / "joint")
     gwastool("lmm", *inputs, "--by-env", "--out", tmp_path / "each")
-    runs = "--results", tmp_path / "means", "--results", tmp_path / "each"
-    scored = gwastool("evaluate", "--truth", tmp_path / "sim.truth.tsv", *runs, "--out", "-")
-    power = (
-        table(scored.stdout.encode())
-        .filter(METRIC="EXACT_POWER", N=8)
-        .pivot("QTN", index="METHOD", values="VALUE")
+    runs = "--results", tmp_path / "joint", "--results", tmp_path / "each"
+    scored = table(
+        gwastool("evaluate", "--truth", tmp_path / "sim.truth.tsv", *runs, "--out", "-").stdout.encode()
     )
-    assert power["METHOD", "rank1", "rank2"].rows() == [("means", 0, 1), ("each", 1, 1)]
+    value = {tuple(key): value for *key, value in scored["METHOD", "QTN", "METRIC", "VALUE"].rows()}
+    for method in ("joint", "each"):
+        assert value[method, "stable", "EXACT_POWER"] == value[method, "crossing", "EXACT_POWER"] == 1
+    assert value["joint", "stable", "VARIES"] < 0.3 < 0.99 < value["joint", "crossing", "VARIES"]
+    both = table(tmp_path / "joint.effects.tsv").join(
+        table(tmp_path / "sim.gxe.tsv"), on=["TRAIT", "SNP", "ENV"]
+    )
+    assert value["joint", "all", "ENV_MSE"] == pytest.approx(
+        ((both["BETA"] - both["BETA_right"]) ** 2).mean(), 1e-5
+    )
 
 
 def test_options_of_a_trial_need_environments(trial):
