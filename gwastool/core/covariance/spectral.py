@@ -59,14 +59,18 @@ def _redraw(by_sample: Floats, weights: Floats, residual: Floats, bounds: Floats
 
 
 class _Eigenvectors(Diagonal):
-    def __init__(self, values: Floats, by_sample: Floats) -> None:
-        self.values, self._by_sample = values, by_sample
+    def __init__(self, values: Floats, vectors: Floats) -> None:
+        self.values, self._vectors = values, vectors
+
+    @once
+    def _by_sample(self) -> Floats:
+        return np.ascontiguousarray(self._vectors.T)
 
     def embed(self, rows: Floats) -> Floats:
-        return rows.astype(np.float32, copy=False) @ self._by_sample
+        return rows.astype(np.float32, copy=False) @ self._vectors.T
 
     def restore(self, embedded: Floats) -> Floats:
-        return embedded.astype(np.float32, copy=False) @ self._by_sample.T
+        return embedded.astype(np.float32, copy=False) @ self._vectors
 
     def redraw_within(
         self, residual: Floats, bounds: Floats, variances: Floats, random: np.random.Generator
@@ -78,7 +82,7 @@ class _Eigenvectors(Diagonal):
 
 class Spectrum(Covariance):
     def __init__(self, matrix: Floats) -> None:
-        """Centres and decomposes an (n, n) kinship. `matrix` becomes the eigenvectors, one a row."""
+        """Centres and decomposes an (n, n) kinship, which is overwritten."""
         means = matrix.mean(axis=0)
         matrix -= means
         matrix -= (means - means.mean())[:, None]
@@ -88,21 +92,21 @@ class Spectrum(Covariance):
         precision = np.float32 if len(matrix) > _MOST_IN_FLOAT64 else np.float64
         working: Floats = matrix.T.astype(precision, copy=False)
         values, vectors = linalg.eigh(working, overwrite_a=True, check_finite=False, driver="evd")
-        matrix.T[:] = vectors
         values = -values.astype(np.float64)
         clipped, size = np.maximum(values, 0), max(float(np.abs(values).max()), 1e-300)
         self.n, self.most_negative = len(matrix), min(float(values[-1]) / size, 0.0)
-        self._values, self._vectors = clipped / (clipped.mean() or 1), matrix
+        self._values, self._vectors = clipped / (clipped.mean() or 1), vectors.T
 
     @once
-    def _by_sample(self) -> Floats:
-        return np.ascontiguousarray(self._vectors.T, np.float32)
+    def _single(self) -> Floats:
+        return self._vectors.astype(np.float32, copy=False)
 
     def embed(self, rows: Floats) -> Floats:
-        return rows @ (self._by_sample if rows.dtype == np.float32 else self._vectors.T)
+        vectors = self._single if rows.dtype == np.float32 else self._vectors
+        return (rows.astype(vectors.dtype, copy=False) @ vectors.T).astype(rows.dtype, copy=False)
 
     def restore(self, embedded: Floats) -> Floats:
-        return embedded @ self._vectors
+        return (embedded.astype(self._vectors.dtype, copy=False) @ self._vectors).astype(float, copy=False)
 
     def leading(self, count: int) -> tuple[Floats, Floats]:
         return self._values[:count], np.eye(min(count, self.n), self.n)
@@ -119,7 +123,7 @@ class Spectrum(Covariance):
         return terms
 
     def diagonal(self) -> Diagonal:
-        return _Eigenvectors(self._values, self._by_sample)
+        return _Eigenvectors(self._values, self._single)
 
     def lengths(self, embedded: Floats, ratios: tuple[float, ...]) -> Floats:
         weights = 1 / (np.outer(self._values, ratios) + 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.compiling.jit import specialised
 from gwastool.core.compiling.simd import aligned_zeros
@@ -110,7 +111,10 @@ class Chain(BaseChain):
         self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
     ) -> None:
         super().use_pool(columns, kinds, shares, cutoff, held)
-        room, size = len(self._slots), len(self._pool.columns)
+        room, pool, size = len(self._slots), self._pool, len(self._pool.columns)
+        if gibbs.worth_all_products(pool.columns.size, size, len(held)):  # here, all threads can help
+            level, firsts = self.at[HERITABILITY], range(0, size, gibbs.GRAM_ROWS)[::-1]
+            parallel.each(lambda first: gibbs.fill_gram(pool, self.model, level, first), firsts)
         spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((7, size), np.float32)
         self._state = gibbs.State(
             self.at,

@@ -15,7 +15,7 @@ from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.compiling.random import random_below, uniform
 from gwastool.core.sampler.model import GROUPS, SNPS, Background, Prior
 
-LANES = 16
+LANES, GRAM_ROWS = 16, 256
 EMPTY = -1
 # The entries of `State.at`: numbers of terms and of slots, then places on the grids, each kind's in turn.
 TERMS, SLOTS, HERITABILITY, TILT, SIZES, RATES, COUNTERS = 0, 1, 2, 3, 4, 6, 8
@@ -93,19 +93,36 @@ def _projected(rows: Floats, weights: Floats, basis: Floats) -> Floats:
 
 
 @kernel
+def worth_all_products(values: int, terms: int, wanted: int) -> bool:
+    return values > _CACHED_VALUES and 40 * wanted > terms
+
+
+@kernel
+def fill_gram(pool: Pool, model: Background, level: int, first: int) -> None:
+    """The products of GRAM_ROWS terms from `first` with those up to them, on both sides of the diagonal."""
+    end, gram = min(first + GRAM_ROWS, len(pool.columns)), pool.gram[level]
+    projected = _projected(pool.columns[first:end], model.weights[level], model.basis[level])
+    products = np.dot(pool.columns[:end], projected.T)
+    for start in range(0, end, LANES):  # in tiles, since one of the two writes goes down a column
+        for row in range(first, end):
+            for other in range(start, start + LANES):
+                gram[row, other] = gram[other, row] = products[other, row - first]
+    for row in range(first, end):
+        pool.known[level, row] = True
+
+
+@kernel
 def gram_row(pool: Pool, model: Background, level: int, term: int) -> Floats:
-    """(p,) X'Px. Once enough rows of a large pool have been asked for, one product gives all for less."""
+    """(p,) X'Px. Once enough rows of a large pool have been asked for, all together cost less."""
     if not pool.known[level, term]:
         pool.misses[level] += 1
-        all_at_once = pool.columns.size > _CACHED_VALUES and 20 * pool.misses[level] > len(pool.columns)
-        first, end = (0, len(pool.columns)) if all_at_once else (term, term + 1)
-        projected = _projected(pool.columns[first:end], model.weights[level], model.basis[level])
-        if all_at_once:
-            np.dot(projected, pool.columns.T, pool.gram[level])
+        if worth_all_products(pool.columns.size, len(pool.columns), pool.misses[level]):
+            for first in range(0, len(pool.columns), GRAM_ROWS):
+                fill_gram(pool, model, level, first)
         else:
+            projected = _projected(pool.columns[term : term + 1], model.weights[level], model.basis[level])
             np.dot(pool.columns, projected[0], pool.gram[level, term])
-        for row in range(first, end):
-            pool.known[level, row] = True
+            pool.known[level, term] = True
     row_of_term: Floats = pool.gram[level, term]
     return row_of_term
 
@@ -139,8 +156,13 @@ def _evidence(products: Floats, ridges: Floats, freedom: int, root: Floats) -> f
     count, total = len(ridges), 0.0
     for row in range(count + 1):
         for column in range(row + 1):
-            rest = products[row, column]
-            for inner in range(column):
+            sums, whole = simd.splat(0.0, 8), column & ~7
+            for inner in range(0, whole, 8):
+                sums = sums + simd.load(root, row * len(root) + inner, 8) * simd.load(
+                    root, column * len(root) + inner, 8
+                )
+            rest = products[row, column] - simd.total(sums)
+            for inner in range(whole, column):
                 rest -= root[row, inner] * root[column, inner]
             if column < row:
                 root[row, column] = rest / root[column, column]
