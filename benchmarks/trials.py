@@ -1,47 +1,51 @@
 """Checks the joint analysis of environments and of traits."""
 
+import itertools
+
 import polars as pl
 
-from benchmarks.calls import METHODS, analysed
+from benchmarks.calls import METHODS, analysed, true_pairs
 from benchmarks.cells import cell, percent, rate
-from benchmarks.common import markdown, read_table
+from benchmarks.common import markdown, read_table, write_table
 
-_PANELS = "drops", "rice"
+_PANELS, _PATTERNS = ("drops", "rice"), ("stable", "crossing")
 _SEPARATE_TRIALS = 100  # each takes six runs
 _FLOWERING = "1_LD", "2_LDV", "3_SD", "4_SDV", "5_FT10", "6_FT16", "7_FT22"
 
 
+def _separate_runs(lab, trial, fdr):
+    """The loci of each environment alone, down to the lowest probability at which `fdr` holds."""
+    run, truth = lab.analyse(trial, "mblasso --by-env", _SEPARATE_TRIALS), lab.truth(trial, _SEPARATE_TRIALS)
+    loci = read_table(f"{run}.loci.tsv").with_columns(pl.col("TRAIT").str.replace("@.*", ""))
+    loci = loci.sort("PROBABILITY", descending=True, maintain_order=True).unique(
+        ["TRAIT", "SNP"], keep="first", maintain_order=True
+    )
+    real = pl.int_range(pl.len()).is_in(true_pairs(lab, trial, loci)["index"].to_list())
+    loci = loci.select("TRAIT", "CHR", "BP", "SNP", FALSE=~real)
+    share = pl.col("FALSE").cum_sum() / pl.col("FALSE").cum_count()
+    rates = loci.select(
+        (share - share.shift(fill_value=0)).over("TRAIT").cum_sum() / _SEPARATE_TRIALS
+    ).to_series()
+    calls = write_table(loci.head((rates <= fdr).arg_true().max() + 1), truth.with_suffix(".separate.tsv"))
+    return lab.scores(trial, calls, count=_SEPARATE_TRIALS)
+
+
 def trial_power(lab):
     rows = []
-    for panel, kind in [
-        *((panel, kind) for panel in _PANELS for kind in ("even", "uneven")),
-        ("drops", "thirty"),
-    ]:
+    for panel, kind in [*itertools.product(_PANELS, ("even", "uneven")), ("drops", "thirty")]:
         trial = f"{panel}-trial-{kind}"
-        runs = {
-            f"{method}, joint": (analysed(lab, trial, method), None)
-            for method in METHODS[: 1 + (kind == "uneven")]
-        }
-        runs["mblasso, means"] = lab.analyse(lab.means_of(trial), "mblasso"), None
+        methods = METHODS if kind == "uneven" else METHODS[:1]
+        runs = {f"{method}, joint": lab.scores(trial, analysed(lab, trial, method)) for method in methods}
+        runs["mblasso, means"] = lab.scores(trial, lab.analyse(lab.means_of(trial), "mblasso"))
         if kind != "thirty":
-            separate = lab.analyse(trial, "mblasso --by-env", _SEPARATE_TRIALS)
-            runs["mblasso, `--by-env`"] = separate, _SEPARATE_TRIALS
-        for name, (run, count) in runs.items():
-            scores = lab.scores(trial, run, count=count)
-            found, varies = (
-                [cell(scores, metric, pattern, 100, 1) for pattern in ("stable", "crossing")]
-                for metric in ("LOCUS_POWER", "VARIES")
+            runs["mblasso, separate"] = _separate_runs(lab, trial, runs["mblasso, joint"]["all", "FDR"][0])
+        for name, scores in runs.items():
+            found = [cell(scores, "LOCUS_POWER", pattern, 100, 1) for pattern in _PATTERNS]
+            varies = ", ".join(
+                f"{100 * scores[key][0]:.0f}" for one in _PATTERNS if (key := (one, "VARIES")) in scores
             )
             rows.append(
-                [
-                    panel,
-                    kind,
-                    name,
-                    scores["all", "FDR"][2],
-                    *found,
-                    percent(scores, "FDR"),
-                    ", ".join(own.split()[0] for own in varies),
-                ]
+                [panel, kind, name, scores["all", "FDR"][2], *found, percent(scores, "FDR"), varies or "-"]
             )
     return markdown(
         ["panel", "trial", "analysis", "trials", "stable %", "crossing %", "FDR %", "`VARIES` %"], rows

@@ -245,16 +245,25 @@ def test_shards_threads_and_resuming_change_no_byte_and_the_report_draws_effects
         ({"joint": "y=a,A"}, "names one column twice"),
         ({"joint": "y=a,d"}, "no column"),
         ({"joint": "y=a,flat"}, "flat is constant"),
-        ({"joint": "y=a,b,sum"}, "follows from the others"),
         ({"joint": "a=a,b", "pheno_name": "a"}, "name of another trait"),
         ({"joint": "y=a,b", "exact": True}, "joint scan has no"),
     ],
 )
 def test_what_cannot_be_joined_is_named(panel, options, message):
-    traits = wide(draw(0)).with_columns(flat=1.5, sum=pl.col("a") + pl.col("b"))
+    traits = wide(draw(0)).with_columns(flat=1.5)
     with pytest.raises(Exception, match=message) as raised:
         api.lmm(panel, traits, **options)
     assert type(raised.value).__module__ == "gwastool.errors"
+
+
+def test_a_sum_or_a_copy_of_other_columns_is_left_out(panel):
+    traits = wide(with_gaps(draw(2))).with_columns(
+        sum=(pl.col("a") + pl.col("b")).round(2), inches=pl.col("c") / 2.54
+    )
+    plain, more = (api.lmm(panel, traits, joint=f"y=a,b,c{more}") for more in ("", ",sum,inches"))
+    assert set(more.effects["ENV"]) == set(NAMES)
+    assert_allclose(more.scan["LOG10P"], plain.scan["LOG10P"], atol=1e-3)
+    assert api.lmm(panel, traits, joint="y=c,inches").traits["MODEL"].item() == "normal"
 
 
 def test_too_many_environments_for_the_lines_leave_their_means(panel):

@@ -9,6 +9,7 @@ from gwastool import allocation
 from gwastool.core import parallel
 from gwastool.core.covariance.choice import MOST_SAMPLES, covariance_bytes
 from gwastool.errors import InputError
+from gwastool.methods.joint import MOST_ENVIRONMENTS
 from gwastool.settings.methods import Mblasso, Method, Tslrf
 
 _PROGRAM_BYTES = 200_000_000
@@ -72,9 +73,10 @@ def sampler_bytes(samples: int, snps: int) -> int:
     return 4 * samples**2 + 80 * snps + 12 * pool * (samples + pool)
 
 
-def joint_bytes(samples: int, environments: int) -> int:
+def joint_bytes(samples: int, environments: int, traits: int) -> int:
     """A few matrices over the environments for each sample, and for each SNP of a pool or a block."""
-    return environments**2 * (32 * samples + 64 * 2048) + 400 * environments * samples
+    count = min(environments, MOST_ENVIRONMENTS)
+    return count**2 * (32 * samples * traits + 64 * 2048) + 400 * count * samples * traits
 
 
 def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:

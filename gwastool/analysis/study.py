@@ -17,19 +17,17 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.errors import InputError, TraitError
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.cohort import Cohort
-from gwastool.io.tables.environments import Environments
 from gwastool.methods.design import Design
 from gwastool.methods.factors import better_as_factors, with_factors
 from gwastool.methods.filters import filtered_panel
 from gwastool.methods.genome import Genome
-from gwastool.methods.joint import JointTrait, by_environment, most_environments
+from gwastool.methods.joint import joined
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.scales import rank_transformed
 from gwastool.methods.trait import Trait
 from gwastool.schema import Table
 from gwastool.settings.inputs import Filters
 from gwastool.settings.methods import Model
-from gwastool.wording import some_of
 
 log = logging.getLogger("gwastool")
 
@@ -130,22 +128,10 @@ class Study:
         return rank_transformed(values) if self.cohort.to_rank else values
 
     def _join(self, index: int, trait: Trait) -> None:
-        """Give a trait its environments, if it has several."""
-        if not self.task.joint or not (given := self.cohort.environments.get(self.cohort.trait_names[index])):
-            return
-        own, most = given.of(self.present(index)).varying(), most_environments(trait.design)
-        if idle := [name for name in given.names if name not in own.names]:
-            trait.notes.append(f"too few of the samples differ in {some_of(idle)} to join it")
-        if len(own.names) > most:
-            trait.notes.append(
-                f"its means are analysed, as {len(trait.values)} samples can join only {most} environments"
-            )
-        elif len(own.names) > 1:
-            if self.cohort.to_rank:
-                own = Environments(
-                    own.names, by_environment(own.values, rank_transformed), np.sign(own.units)
-                )
-            trait.joint = JointTrait(trait.design, own, self.task.test)
+        given = self.cohort.environments.get(self.cohort.trait_names[index])
+        if given and self.task.joint:
+            own = given.of(self.present(index))
+            trait.joint = joined(trait.design, own, self.task.test, self.cohort.to_rank, trait.notes)
 
     def obvious_fault(self, index: int) -> str | None:
         """What is wrong with a trait that needs no genotypes to see."""
@@ -184,9 +170,9 @@ class Study:
         samples, snps = max((len(self.present(index)) for index in indices), default=0), len(cohort.snps)
         held = 2 * int(cohort.genotypes.variants.estimated_size()) + cohort.traits.nbytes
         held += 0 if cohort.kinship is None else cohort.kinship.nbytes
-        joined = max((len(own.names) for own in cohort.environments.values() if self.task.joint), default=0)
-        each = self.task.bytes_a_trait(samples, snps) + self.task.batch_size * memory.joint_bytes(
-            samples, joined
+        widest = max((len(own.names) for own in cohort.environments.values() if self.task.joint), default=0)
+        each = self.task.bytes_a_trait(samples, snps) + memory.joint_bytes(
+            samples, widest, self.task.batch_size
         )
         at_once, needed = memory.traits_that_fit(samples, snps, held, each)
         log.debug("Estimated memory with one trait at a time: %.0f MB; %d fit at once", needed / 1e6, at_once)

@@ -79,7 +79,7 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
         if settings.two_stage:
             _ = trait.design.sampling
         # Without a scan, nothing would use the permutations that a tied trait's threshold takes.
-        unscanned = np.nan if trait.has_any_ties else trait.design.gaussian_threshold(settings.calling.alpha)
+        unscanned = np.nan if trait.tied else trait.design.gaussian_threshold(settings.calling.alpha)
         return scanned.threshold if scanned else unscanned, _inflation(trait, scanned)
 
     # Side by side, since the eigendecomposition and the sampler keep only one thread busy.

@@ -17,16 +17,14 @@ from gwastool.io.tables.environments import Environments
 from gwastool.methods.design import Design
 from gwastool.methods.scales import has_ties, looks_normal, rank_transformed
 from gwastool.settings.methods import Test
+from gwastool.wording import some_of
 
-_MOST_ENVIRONMENTS, _LINES_AN_ENVIRONMENT = 100, 4
+MOST_ENVIRONMENTS, _LINES_AN_ENVIRONMENT = 100, 4
 _CONTRASTS = 2
+_LEAST_FOR_TIES = 30  # among fewer lines, two equal values say nothing of the trait
 
 
-def most_environments(design: Design) -> int:
-    return min(_MOST_ENVIRONMENTS, (design.panel.n - len(design.covariates)) // _LINES_AN_ENVIRONMENT)
-
-
-def by_environment(values: Floats, change: Callable[[Floats], Floats]) -> Floats:
+def _each_changed(values: Floats, change: Callable[[Floats], Floats]) -> Floats:
     changed = values.copy()
     for row in changed:
         row[~np.isnan(row)] = change(row[~np.isnan(row)])
@@ -52,7 +50,9 @@ class JointTrait:
 
     @once
     def tied(self) -> bool:
-        return any(has_ties(row[~np.isnan(row)]) for row in self._values)
+        return any(
+            len(own := row[~np.isnan(row)]) >= _LEAST_FOR_TIES and has_ties(own) for row in self._values
+        )
 
     @once
     def _cells(self) -> Cells:
@@ -62,9 +62,7 @@ class JointTrait:
         design, left = self.design, without(filled, self.design.covariates)
         lengths = np.linalg.norm(left, axis=1, keepdims=True)
         if lengths.min() < 1e-5 or np.linalg.eigvalsh(np.corrcoef(left))[0] < 1e-7:
-            raise TraitError(
-                "one of the joined columns follows from the others and the covariates; leave it out"
-            )
+            raise TraitError("the covariates explain one of the joined columns completely; is it among them?")
         embedded = design.covariance.embed(filled)
         return JointFit.by_reml(
             design.covariance, design.embedded_covariates, embedded, None if cells.complete else cells.noise()
@@ -91,7 +89,7 @@ class JointTrait:
     def _tested(self) -> tuple[Floats, Cells]:
         values, cells, ranked = self._values.copy(), self._cells, np.array(self.ranked)
         if ranked.any():
-            values[ranked] = by_environment(values[ranked], lambda own: rank_transformed(own) * own.std())
+            values[ranked] = _each_changed(values[ranked], lambda own: rank_transformed(own) * own.std())
             cells = Cells(values, self.design.covariates)
         return cells.filled(tamed=self.test != "raw"), cells
 
@@ -112,7 +110,29 @@ class JointTrait:
 
     def contrasts(self) -> Floats:
         """(k, n): the ways in which lines differ most in their response to the environments."""
+        _ = self.null  # which refuses a table that has none
         deviations = without(self.tested - self.tested.mean(axis=0), self.design.covariates)
         axes = np.linalg.eigh(deviations @ deviations.T)[1][:, ::-1]
         rows: Floats = axes[:, : min(_CONTRASTS, len(axes) - 1)].T @ deviations
         return rows * ranking.orientation(rows)[:, None]
+
+
+def joined(
+    design: Design, given: Environments, test: Test, to_rank: bool, notes: list[str]
+) -> JointTrait | None:
+    """None if only the means can be analysed. What is left out goes to `notes`."""
+    varying = given.varying()
+    most = min(MOST_ENVIRONMENTS, (design.panel.n - len(design.covariates)) // _LINES_AN_ENVIRONMENT)
+    if len(varying.names) > most:
+        notes.append(f"its means are analysed, as {design.panel.n} samples can join only {most} environments")
+        return None
+    own = varying.independent()
+    for before, after, cause in (
+        (given, varying, "too few samples differ"),
+        (varying, own, "the others give its values"),
+    ):
+        if idle := [name for name in before.names if name not in after.names]:
+            notes.append(f"left out of the joint model, as {cause}: {some_of(idle)}")
+    if to_rank:
+        own = Environments(own.names, _each_changed(own.values, rank_transformed), np.sign(own.units))
+    return JointTrait(design, own, test) if len(own.names) > 1 else None

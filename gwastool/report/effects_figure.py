@@ -16,7 +16,10 @@ def by_environment(call: dict[str, Any], rows: pl.DataFrame, own_units: bool) ->
     """Traits in their `own_units` share no axis, so their effects are drawn in standard errors."""
     names = [style.shorten(name, 24) for name in rows["ENV"]]
     effects, errors = (rows[column].to_numpy() for column in ("BETA", "SE"))
-    clear, places = np.abs(effects) > 2 * errors, np.arange(len(rows))
+    clear, places = (
+        np.array([f",{name}," in f",{call['ACTS_ON']}," for name in rows["ENV"]]),
+        np.arange(len(rows)),
+    )
     if own_units:
         names = [
             f"{name}: {own:+.3g}" if own == own else name for name, own in zip(names, effects, strict=True)
