@@ -86,6 +86,7 @@ TRIALS = {
         "thirty": (100, f"--environments 30 --absent 0.2 {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}"),
     }.items()
 }
+TRIALS["drops-trial-weak"] = "drops", 500, f"{_SIX} {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}"
 SIMULATED |= TRIALS
 _RESHAPED = {
     "rice-skewed": lambda z: (z * 2).exp(),

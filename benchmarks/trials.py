@@ -32,7 +32,11 @@ def _separate_runs(lab, trial, fdr):
 
 def trial_power(lab):
     rows = []
-    for panel, kind in [*itertools.product(_PANELS, ("even", "uneven")), ("drops", "thirty")]:
+    for panel, kind in [
+        *itertools.product(_PANELS, ("even", "uneven")),
+        ("drops", "weak"),
+        ("drops", "thirty"),
+    ]:
         trial = f"{panel}-trial-{kind}"
         methods = METHODS if kind == "uneven" else METHODS[:1]
         runs = {f"{method}, joint": lab.scores(trial, analysed(lab, trial, method)) for method in methods}

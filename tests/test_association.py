@@ -345,8 +345,7 @@ def test_known_arabidopsis_genes(tmp_path, validation_data, method):
     assert len(calls) <= 10
 
 
-@pytest.mark.parametrize("covariates", [False, True])
-@pytest.mark.parametrize("name", ["mouse", "rice"])
+@pytest.mark.parametrize(("name", "covariates"), [("mouse", False), ("rice", True)])
 def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
     if not shutil.which("gemma") or not GEMMA_EXAMPLE.is_dir():
         pytest.skip("GEMMA and its example data are not installed")

@@ -20,8 +20,10 @@ def test_tutorial(tmp_path):
     assert len(scores) == 2 and scores["VALUE"].min() > 0.75
     assert (tmp_path / "tutorial/mblasso.report.html").read_text().count("<img") > 10
     stable, crossing = table(tmp_path / "tutorial/field.truth.tsv")["SNP"]
-    means, each = (set(table(tmp_path / f"tutorial/{run}.credible.tsv")["SNP"]) for run in ("trial", "each"))
-    assert stable in means and crossing in each - means
+    calls = table(tmp_path / "tutorial/trial.qtn.tsv")
+    members = table(tmp_path / "tutorial/trial.credible.tsv").join(calls, on="CALL")
+    varies = dict(members["SNP", "VARIES"].rows())
+    assert varies[stable] < 0.5 < 0.95 < varies[crossing] and calls.columns[30:] == ["VARIES", "ACTS_ON"]
 
 
 def test_the_demo_vcf_holds_the_demo_genotypes(tmp_path):

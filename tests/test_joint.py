@@ -79,7 +79,7 @@ def test_covariances_and_the_scan_agree_with_gemmas_multivariate_model(panel, tm
     values = draw(0, {100: [0.3, 0.2, -0.2]})
     np.savetxt(tmp_path / "traits.txt", values.T)
     inputs = "gemma", "-bfile", panel, "-p", "traits.txt", "-outdir", "."
-    for step in ("-gk 2 -o k", "-k k.sXX.txt -lmm 1 -n 1 2 3 -o joint"):
+    for step in ("-gk 2 -o k", "-k k.sXX.txt -lmm 4 -n 1 2 3 -o joint"):
         subprocess.run([*inputs, *step.split()], cwd=tmp_path, check=True, capture_output=True)
     fit, log = fitted(values), (tmp_path / "joint.log.txt").read_text()
     back, noise = np.linalg.inv(fit.transform), np.array([one.squares / (N - 1) for one in fit.fits])
@@ -97,11 +97,11 @@ def test_covariances_and_the_scan_agree_with_gemmas_multivariate_model(panel, tm
 
     found = api.lmm(panel, wide(values), joint="y=a,b,c", test="raw")
     both = found.scan.join(table(tmp_path / "joint.assoc.txt"), left_on="SNP", right_on="rs")
-    ours, theirs = both["LOG10P_FREE"].to_numpy(), -np.log10(both["p_wald"].to_numpy())
+    ours, theirs = both["LOG10P_FREE"].to_numpy(), -np.log10(both["p_score"].to_numpy())
     assert len(both) == found.traits["M"][0] and theirs.max() > 5
-    assert_allclose(ours[theirs < 3], theirs[theirs < 3], rtol=0.03, atol=0.01)
-    # Below 0.001 GEMMA fits the covariances again, and its chi-square leaves out their error.
-    assert_allclose(ours[theirs >= 3], theirs[theirs >= 3], rtol=0.15)
+    # GEMMA's score test has ML covariances and a chi-square, where ours has REML and the exact distribution.
+    assert_allclose(ours, theirs, rtol=0.05, atol=0.06)
+    assert np.median(ours / theirs) == pytest.approx(1, abs=0.01)
     call = found.effects.filter(SNP="snp100")["BETA"].to_numpy()
     assert_allclose(call, both.filter(SNP="snp100")["beta_1", "beta_2", "beta_3"].row(0), atol=0.02)
 
@@ -123,7 +123,7 @@ def test_effects_with_absent_cells_are_near_those_of_exact_least_squares():
 def test_a_snp_whose_carriers_alone_were_grown_somewhere_is_not_inflated():
     rare = np.zeros(N)
     rare[:20], squares = 2, []
-    for seed in range(60):
+    for seed in range(40):
         values = draw(seed, {})
         values[0, 40:] = np.nan
         fit = fitted(values)

@@ -140,13 +140,13 @@ def test_families_whose_calls_are_missing_together_are_not_qtns(tmp_path, method
     for snp in range(0, 1500, 10):
         copies[snp + 1, family == snp % 12] = 2
     write_panel(tmp_path / "panel", copies)
-    values = random.normal(0, 2, (8, 12))[:, family] + random.normal(size=(8, 600)) + 0.6 * copies[700]
+    values = random.normal(0, 2, (24, 12))[:, family] + random.normal(size=(24, 600)) + 0.6 * copies[700]
     done, read = analyse(tmp_path, named(values), method=method)
     calls = read("qtn")
-    assert len(calls.filter(SNP="snp700")) == 8
+    assert len(calls.filter(SNP="snp700")) == 24
     # A family's artefact is overwhelming. A few doubtful calls are the price of calling at one half.
     others = calls.filter(pl.col("SNP") != "snp700")
-    assert len(others) <= 4 and (others["LOG10P"] < 7).all()
+    assert len(others) <= 8 and (others["LOG10P"] < 7).all()
     assert (read("traits")["HIDDEN_GROUPS"] >= 3).all() and "families or subpopulations differ" in done.stderr
     assert "with the same missing calls" in (tmp_path / f"{method}.log").read_text()
 

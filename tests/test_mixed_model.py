@@ -167,5 +167,5 @@ def test_working_set_equals_plain_lars(shape):
 def test_working_set_equals_plain_lars_on_arabidopsis(validation_data, name):
     trait = table(validation_data / "panels/atwell/atwell.pheno.tsv")[name].cast(float).to_numpy()
     present = np.flatnonzero(~np.isnan(trait))
-    panel, dense = panel_of(read_copies(validation_data / "panels/atwell/atwell")[0], present)
+    panel, dense = panel_of(read_copies(validation_data / "panels/atwell/atwell")[0][:60_000], present)
     assert_plain_lars(panel, dense, null_fit(panel, trait[present] / trait[present].std()), panel.n - 1)

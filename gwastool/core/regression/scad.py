@@ -4,7 +4,6 @@ For standardised SNPs X it minimises |y - Xb|^2 / 2n + sum p(|b_j|). The slope o
 |b_j| = penalty, and falls evenly to 0 at GAMMA times that (Fan and Li 2001).
 """
 
-import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -225,12 +224,10 @@ def cross_validated_scad(
     count, n = genotypes.shape
     data = np.vstack([genotypes, trait]).take(np.argsort(folds, kind="stable"), axis=1)
     data -= data.mean(axis=1, keepdims=True)
-    bounds = np.cumsum([0, *np.unique(folds, return_counts=True)[1], 0])
-    parts = [data[:, start:stop] for start, stop in itertools.pairwise(bounds)]
-    by_fold = [held @ held.T for held in parts]
-    products = sum(by_fold[1:], by_fold[0])
+    products = data @ data.T
     strength = np.abs(products[-1, :-1]) / np.sqrt(n * np.maximum(products.diagonal()[:-1], 1e-300))
     penalties = strength.max() * SMALLEST_PENALTY ** np.linspace(0, 1, PENALTIES)
+    bounds = np.cumsum([0, *np.unique(folds, return_counts=True)[1], 0])
     fits, width = len(bounds) - 1, -(-count // _LANES) * _LANES
     dtype: Any = np.float32 if tolerance >= 1e-5 else np.float64
     grams, reals = (
@@ -243,8 +240,9 @@ def cross_validated_scad(
         np.empty(count + 1),
     )
     ints[:, :2] = np.arange(count + 2)
-    for fold, (held, held_products) in enumerate(zip(parts, by_fold, strict=True)):
-        kept = n - held.shape[1]
+    for fold in range(fits):
+        held = data[:, bounds[fold] : bounds[fold + 1]]
+        kept, held_products = n - held.shape[1], held @ held.T.copy()
         mean = -held.sum(axis=1) / kept
         _correlations(products, held_products, mean, kept, scale, grams[fold])
         reals[fold, 0, :count] = (((products[-1] - held_products[-1]) / kept - mean * mean[-1]) * scale)[:-1]
