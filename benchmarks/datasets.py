@@ -69,6 +69,28 @@ def write_mouse(prefix):
         Path(f"{prefix}.{suffix}").write_bytes(gzip.decompress(packed.read_bytes()))
 
 
+def write_drops(watch, folder):
+    watch.run(
+        f"gwastool qc --geno-table {folder}/dropsMarkers.csv.gz --map {folder}/dropsMap.csv.gz --out drops"
+    )
+    with_letter_alleles(watch.work / "drops", watch.work / "drops")
+    plots = pl.read_csv(
+        folder / "dropsPheno.csv", columns=["Variety_ID", "Experiment", "grain.yield"], infer_schema=False
+    )
+    for count in (1, 3, 10):
+        own = plots.filter(pl.col("Experiment").rank("dense") <= count).select(
+            "Variety_ID", "Experiment", "grain.yield"
+        )
+        write_table(own, watch.work / f"drops{count}.tsv")
+    lines = pl.read_csv(watch.work / "drops.fam", separator="\t", has_header=False, infer_schema=False)[:, 1]
+    wide = plots.pivot("Experiment", index="Variety_ID", sort_columns=True)
+    wide = lines.to_frame("Variety_ID").join(wide, on="Variety_ID", maintain_order="left")
+    wide[:, 1:4].write_csv(watch.work / "drops3.gemma.txt", separator=" ", include_header=False)
+    watch.run(
+        "gwastool simulate --bfile drops --environments 30 --absent 0.2 --n-qtn 4 --h2 0.2 --polygenic 0.2 --out thirty"
+    )
+
+
 def make(watch, data):
     """Trait tables are IID and the traits, which every program reads."""
     work, atwell, random = watch.work, data / "panels/atwell", np.random.default_rng(0)
@@ -101,4 +123,5 @@ def make(watch, data):
         watch.run(f"plink2 --bfile calls --export {form} --out calls")
     watch.run("plink2 --pfile dosages --export vcf vcf-dosage=DS-force id-paste=iid --out dosages")
     _hapmap(work, "medium")
+    write_drops(watch, data / "panels/drops")
     (work / "made").touch()

@@ -137,6 +137,27 @@ def formats(watch):
     yield row("tetraploid calls in a .pgen", "mblasso", timing)[:4]
 
 
+def trials(watch):
+    """`drops`, with the yield of some of its environments, and simulated trials on its genotypes."""
+
+    def trial(method, plots, options="--env Experiment"):
+        return watch.time(f"gwastool {method} --bfile drops --pheno {plots} {options} --threads 2 --out out")
+
+    for method in (*TWO_STAGE, "lmm"):
+        yield row("1 environment", method, trial(method, "drops1.tsv"))[:8]
+        yield row("10 environments", method, trial(method, "drops10.tsv"))[:8]
+        yield row("30, a fifth of the cells absent", method, trial(method, "thirty.pheno.tsv", "--env ENV"))[
+            :8
+        ]
+    inputs = "gemma -bfile drops -p drops3.gemma.txt"
+    steps = [
+        watch.time(f"{inputs} {step}")
+        for step in ("-gk 2 -o drops", "-k output/drops.sXX.txt -lmm 1 -n 1 2 3 -o scan")
+    ]
+    theirs = Timing(sum(step.seconds for step in steps), max(step.megabytes for step in steps))
+    yield row("3 environments", "lmm", trial("lmm", "drops3.tsv"), ("GEMMA", theirs))[:8]
+
+
 def large_tables(watch):
     datasets.write_marker_tables(watch.work, 5000, 1_000_000)
     for name, file in (("SNPs in rows", "by-snp.csv"), ("samples in rows", "by-sample.csv")):
@@ -210,6 +231,7 @@ TABLES = {
     "shapes": lambda watch: markdown(HEADER, list(shapes(watch))),
     "commands": lambda watch: markdown(HEADER[:8], list(commands(watch))),
     "formats": lambda watch: markdown(HEADER[:4], list(formats(watch))),
+    "trials": lambda watch: markdown(HEADER[:8], list(trials(watch))),
     "large_tables": lambda watch: markdown(HEADER[:4], list(large_tables(watch))),
     "scaling": lambda watch: markdown(HEADER[:4], list(scaling(watch))),
     "forest": lambda watch: kernels.forest_table(watch.work),

@@ -250,7 +250,10 @@ _BY_PATTERN = (
 _VARYING = (
     Column("VARIES", "real", "the probability that the effect differs between environments"),
     Column(
-        "ACTS_ON", "text", "the environments or traits in which the effect is over twice its standard error"
+        "ACTS_ON",
+        "text",
+        "the environments or traits in which the effect, or its dominance, is over twice its standard "
+        "error; a comma in a name becomes a semicolon",
     ),
 )
 # A joint analysis adds these to its tables of calls and loci, and the first two to its scan.

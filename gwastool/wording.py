@@ -19,3 +19,8 @@ def suggestion(name: str, names: Sequence[str]) -> str:
     by_folded = {other.casefold(): other for other in names}
     close = difflib.get_close_matches(name.casefold(), by_folded, 1)
     return f"Did you mean {by_folded[close[0]]!r}?" if close else f"It has: {some_of(names, 8)}"
+
+
+def listed_name(name: str) -> str:
+    """As it stands in a cell that lists names between commas."""
+    return name.replace(",", ";")

@@ -111,7 +111,7 @@ def test_effects_with_absent_cells_are_near_those_of_exact_least_squares():
     seen, centred = ~np.isnan(values.ravel()), panel_of(COPIES)[1]
     variance = np.kron(GENETIC, dense_kinship(centred)) + np.kron(RESIDUAL, np.eye(N))
     precision, fit, snps = np.linalg.inv(variance[np.ix_(seen, seen)]), fitted(values), [100, 300, 500, 700]
-    ours = fit.scores(fit.covariance.embed(centred[snps])).effects()
+    ours = fit.scores(fit.covariance.embed(centred[snps]), for_effects=True).effects()
     for snp, effects, errors in zip(snps, *ours, strict=True):
         design = np.kron(np.eye(3), np.array([np.ones(N), centred[snp]]).T)[seen]
         covariance = np.linalg.inv(design.T @ precision @ design)
@@ -256,14 +256,45 @@ def test_what_cannot_be_joined_is_named(panel, options, message):
     assert type(raised.value).__module__ == "gwastool.errors"
 
 
-def test_a_sum_or_a_copy_of_other_columns_is_left_out(panel):
-    traits = wide(with_gaps(draw(2))).with_columns(
-        sum=(pl.col("a") + pl.col("b")).round(2), inches=pl.col("c") / 2.54
-    )
-    plain, more = (api.lmm(panel, traits, joint=f"y=a,b,c{more}") for more in ("", ",sum,inches"))
-    assert set(more.effects["ENV"]) == set(NAMES)
-    assert_allclose(more.scan["LOG10P"], plain.scan["LOG10P"], atol=1e-3)
-    assert api.lmm(panel, traits, joint="y=c,inches").traits["MODEL"].item() == "normal"
+@pytest.mark.parametrize("more", ["mean", "difference", "inches"])
+def test_a_column_that_the_others_give_changes_nothing(panel, more):
+    a, b, c = map(pl.col, NAMES)
+    traits = wide(with_gaps(draw(2))).with_columns(difference=a - b, inches=c / 2.54)
+    traits = traits.select("IID", pl.mean_horizontal(a, b, c).round(1).alias("mean"), pl.exclude("IID"))
+    plain, other = (api.lmm(panel, traits, joint=f"y=a,b,c{rest}") for rest in ("", f",{more}"))
+    assert other.qtn.equals(plain.qtn) and other.effects.equals(plain.effects)
+
+
+def test_columns_with_few_lines_in_common_are_not_turned_round_by_chance(panel):
+    values = draw(2, {100: [1, 1, 1]})
+    values[0, 124:], values[1, :120], values[1, 120:124] = np.nan, np.nan, -values[0, 120:124]
+    call = api.lmm(panel, wide(values), joint="y=a,b").qtn.filter(SNP="snp100")
+    assert call["VARIES"].item() < 0.5 and call["BETA"].item() > 0.3
+
+
+def test_an_effect_does_not_vary_for_want_of_carriers_at_a_site(panel):
+    traits = [draw(seed, {100: [1, 1, 1]}) for seed in range(6)]
+    for values in traits:
+        values[2, COPIES[100] != np.median(COPIES[100])] = np.nan
+    found = api.lmm(panel, plots(*traits), env="site")
+    assert found.qtn.filter(SNP="snp100")["VARIES"].mean() < 0.3
+    assert found.effects.filter(SNP="snp100", ENV="c")["BETA"].is_null().sum() == 6
+
+
+def test_dominance_counts_in_where_a_locus_acts(tmp_path):
+    copies, values = COPIES.copy(), draw(0, {})
+    copies[100], copies[700] = np.random.default_rng(0).binomial(2, 0.5, (2, N))
+    values += 2 * (copies[100] == 1) + np.outer([2.5, 0, 0], copies[700] == 1)
+    trial = plots(values).with_columns(pl.col("site").replace("a", "Ames, IA"))
+    found = api.mblasso(write_panel(tmp_path / "panel", copies), trial, env="site", model="genotypic")
+    everywhere, one = found.qtn.filter(pl.col("SNP").is_in(["snp100", "snp700"])).iter_rows(named=True)
+    assert everywhere["ACTS_ON"] == "Ames; IA,b,c" and one["ACTS_ON"].startswith("Ames; IA")
+    assert everywhere["VARIES"] < 0.5 < 0.95 < one["VARIES"]
+
+
+def test_a_joined_column_with_gaps_may_not_be_a_covariate(panel):
+    with pytest.raises(api.InputError, match="the covariates explain a completely"):
+        api.mblasso(panel, wide(with_gaps(draw(0))), joint="y=a,b", covariates=wide(draw(0))["IID", "a"])
 
 
 def test_too_many_environments_for_the_lines_leave_their_means(panel):

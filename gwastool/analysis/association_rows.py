@@ -16,10 +16,10 @@ from gwastool.methods.effects import least_squares_fit, shares_of_calls, varianc
 from gwastool.methods.findings import MODE_NAMES, Candidates, CredibleSet, Findings, Tests, not_computed
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Association
+from gwastool.wording import listed_name
 
 _SCAN_ROWS = 200_000  # formatted at a time
 _MOST_TWINS = 20
-_CLEAR_EFFECT = 2  # standard errors
 _SMALLEST_P = 1e-300  # below this, R and awk read 0 or text
 
 
@@ -138,14 +138,9 @@ class TraitRows:
             "ACTS_ON": [None] * len(unknown),
         }
         if self._trait.joint and (each := tests.by_environment):
-            places, clear = (
-                self._trait.joint.environments.names,
-                np.abs(each.effects) > _CLEAR_EFFECT * each.errors,
-            )
-            columns["VARIES"], columns["ACTS_ON"] = (
-                each.varies,
-                [",".join(compress(places, own)) or None for own in clear],
-            )
+            places = [listed_name(name) for name in self._trait.joint.environments.names]
+            columns["VARIES"] = each.varies
+            columns["ACTS_ON"] = [",".join(compress(places, own)) or None for own in each.clear]
         return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps)).pipe(
             _with_whole_ranks
         )

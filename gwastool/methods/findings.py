@@ -26,6 +26,7 @@ class ByEnvironment(NamedTuple):
     varies: Floats  # the probability that a SNP's effect differs between environments
     effects: Floats  # (SNPs, environments)
     errors: Floats
+    clear: Bools  # whether the SNP acts there, additively or by dominance
 
 
 @dataclass(frozen=True)

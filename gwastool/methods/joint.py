@@ -59,10 +59,7 @@ class JointTrait:
         return Cells(self._values, self.design.covariates)
 
     def _fit(self, filled: Floats, cells: Cells) -> JointFit:
-        design, left = self.design, without(filled, self.design.covariates)
-        lengths = np.linalg.norm(left, axis=1, keepdims=True)
-        if lengths.min() < 1e-5 or np.linalg.eigvalsh(np.corrcoef(left))[0] < 1e-7:
-            raise TraitError("the covariates explain one of the joined columns completely; is it among them?")
+        design = self.design
         embedded = design.covariance.embed(filled)
         return JointFit.by_reml(
             design.covariance, design.embedded_covariates, embedded, None if cells.complete else cells.noise()
@@ -110,11 +107,18 @@ class JointTrait:
 
     def contrasts(self) -> Floats:
         """(k, n): the ways in which lines differ most in their response to the environments."""
-        _ = self.null  # which refuses a table that has none
         deviations = without(self.tested - self.tested.mean(axis=0), self.design.covariates)
         axes = np.linalg.eigh(deviations @ deviations.T)[1][:, ::-1]
         rows: Floats = axes[:, : min(_CONTRASTS, len(axes) - 1)].T @ deviations
         return rows * ranking.orientation(rows)[:, None]
+
+
+def _explained(row: Floats, covariates: Floats) -> bool:
+    seen = ~np.isnan(row)
+    if len(covariates) == 1 or seen.sum() <= len(covariates) + _LINES_AN_ENVIRONMENT:
+        return False
+    values, known = ranking.standardised(row[seen]), covariates[:, seen].T
+    return bool((values - known @ np.linalg.lstsq(known, values)[0]).std() < 1e-5)
 
 
 def joined(
@@ -132,7 +136,10 @@ def joined(
         (varying, own, "the others give its values"),
     ):
         if idle := [name for name in before.names if name not in after.names]:
-            notes.append(f"left out of the joint model, as {cause}: {some_of(idle)}")
+            notes.append(f"in the means but not in the joint model, as {cause}: {some_of(idle)}")
+    for name, row in zip(own.names, own.values, strict=True):
+        if _explained(row, design.covariates):
+            raise TraitError(f"the covariates explain {name} completely; leave it out of them")
     if to_rank:
         own = Environments(own.names, _each_changed(own.values, rank_transformed), np.sign(own.units))
     return JointTrait(design, own, test) if len(own.names) > 1 else None

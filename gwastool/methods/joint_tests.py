@@ -1,6 +1,7 @@
 """Each locus's P and its effects in every environment, given the calls."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,25 +10,62 @@ from gwastool.core.joint.fit import JointFit, Scores
 from gwastool.core.joint.patterns import chances_of_varying
 from gwastool.core.sampler.model import effect_sizes
 from gwastool.core.significance import pair_minus_log10_p
-from gwastool.methods.columns import columns_of
+from gwastool.methods.columns import Columns, columns_of
 from gwastool.methods.confounding import allowing_for
 from gwastool.methods.findings import ByEnvironment, Tests
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.locus_tests import Leads, leaving_out, with_loci
 
+_CLEAR = 2  # standard errors
 
-def _given_calls(null: JointFit, leads: Leads, calls: Ints) -> tuple[Scores, Floats]:
-    """Also returns the loci's -log10 P, over all patterns and with any dominance."""
+
+class _Evidence(NamedTuple):
+    additive: Scores
+    dominant: Scores  # with z of 0 for an additive locus
+    both: Floats  # -log10 P of the two together, or NaN
+
+
+def _beside(fit: JointFit, row: Floats) -> JointFit:
+    return fit.adding(row[0]) if fit.freedom > 2 and fit.shares(row)[0] > 0 else fit
+
+
+def _given_calls(null: JointFit, leads: Leads, calls: Ints) -> _Evidence:
     fit, owners = with_loci(null, leads.columns, leads.nonadditive, calls)
-    genotypes = leads.columns.genotypes
-    scores, both = fit.scores(genotypes), np.full(len(genotypes), np.nan)
+    additive = fit.scores(leads.columns.genotypes, for_effects=True)
+    dominant = additive._replace(z=np.zeros_like(additive.z), loadings=additive.loadings.copy())
+    found = _Evidence(additive, dominant, np.full(len(leads.snps), np.nan))
+
+    def record(scores: Scores, locus: int, own: Scores) -> None:
+        scores.z[locus], scores.loadings[locus] = own.z[0], own.loadings[0]
+
     for locus in np.union1d(calls, np.flatnonzero(leads.nonadditive)).tolist():
         others, own = leaving_out(fit, owners, locus), leads.columns.take(np.array([locus]))
-        for whole, part in zip(scores[:3], others.scores(own.genotypes)[:3], strict=True):
-            whole[locus] = part[0]
-        if leads.nonadditive[locus]:
-            both[locus] = pair_minus_log10_p(own.shares(others), others.freedom - 1)[0]
-    return scores._replace(residuals=scores.residuals + bool(len(calls))), both
+        if own.heterozygosity is not None and leads.nonadditive[locus]:
+            found.both[locus] = pair_minus_log10_p(own.shares(others), others.freedom - 1)[0]
+            record(
+                dominant, locus, _beside(others, own.genotypes).scores(own.heterozygosity, for_effects=True)
+            )
+            others = _beside(others, own.heterozygosity)
+        record(additive, locus, others.scores(own.genotypes, for_effects=True))
+    return found
+
+
+def _chances_of_varying(found: _Evidence, columns: Columns) -> Floats:
+    """By the stronger of a locus's two effects."""
+
+    def of(scores: Scores, rows: Floats) -> Floats:
+        spreads = np.sqrt(np.mean(rows**2, axis=1) + 1e-12)[:, None, None]
+        return chances_of_varying(
+            scores._replace(loadings=scores.loadings / spreads), effect_sizes(rows.shape[1])
+        )
+
+    chances, curved = (
+        of(found.additive, columns.genotypes),
+        found.dominant.free_shares > found.additive.free_shares,
+    )
+    if columns.heterozygosity is None or not curved.any():
+        return chances
+    return np.where(curved, of(found.dominant, columns.heterozygosity), chances)
 
 
 def _varied(joint: JointTrait, snps: Ints) -> Floats:
@@ -41,24 +79,19 @@ def _varied(joint: JointTrait, snps: Ints) -> Floats:
 def jointly(joint: JointTrait, tests: Tests, groups: Ints, leads: Leads, calls: Ints) -> Tests:
     """The `tests` of the mean, with the joint model's P."""
     design = joint.design
-    scores, both = _given_calls(allowing_for(design, joint.null, groups), leads, calls)
-    raw = (
-        scores
-        if joint.null is joint.raw_null
-        else _given_calls(allowing_for(design, joint.raw_null, groups), leads, calls)[0]
-    )
+    found = raw = _given_calls(allowing_for(design, joint.null, groups), leads, calls)
+    if joint.null is not joint.raw_null:
+        raw = _given_calls(allowing_for(design, joint.raw_null, groups), leads, calls)
     explained = np.where(np.isnan(tests.effects), np.nan, 1)
-    logs, units = (
-        scores.minus_log10_p() * explained,
-        joint.spreads * _varied(joint, leads.snps) * explained[:, None],
+    logs, varies = (
+        found.additive.minus_log10_p() * explained,
+        _chances_of_varying(found, leads.columns) * explained,
     )
-    spreads = np.sqrt(design.panel.sum_squares[leads.snps] / design.panel.n)[:, None, None]
-    varies = chances_of_varying(
-        scores._replace(loadings=scores.loadings / spreads), effect_sizes(design.panel.n)
-    )
-    effects, errors = raw.effects()
-    each = ByEnvironment(varies * explained, effects * units, errors * np.abs(units))
-    combined = np.where(np.isnan(both), logs[0], both)
+    (effects, errors), (bends, their_errors) = raw.additive.effects(), raw.dominant.effects()
+    units = joint.spreads * _varied(joint, leads.snps) * explained[:, None]
+    clear = (np.maximum(np.abs(effects) / errors, np.abs(bends) / their_errors) > _CLEAR) & ~np.isnan(units)
+    each = ByEnvironment(varies, effects * units, errors * np.abs(units), clear)
+    combined = np.where(np.isnan(found.both), logs[0], found.both)
     return replace(tests, minus_log10_p=combined, by_pattern=logs[1:].T, by_environment=each)
 
 

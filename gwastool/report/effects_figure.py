@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gwastool.report import style
+from gwastool.wording import listed_name
 
 _ROW_INCHES, _WIDTH = 0.17, 4.2
 
@@ -16,10 +17,8 @@ def by_environment(call: dict[str, Any], rows: pl.DataFrame, own_units: bool) ->
     """Traits in their `own_units` share no axis, so their effects are drawn in standard errors."""
     names = [style.shorten(name, 24) for name in rows["ENV"]]
     effects, errors = (rows[column].to_numpy() for column in ("BETA", "SE"))
-    clear, places = (
-        np.array([f",{name}," in f",{call['ACTS_ON']}," for name in rows["ENV"]]),
-        np.arange(len(rows)),
-    )
+    clear = np.isin(list(map(listed_name, rows["ENV"])), (call["ACTS_ON"] or "").split(","))
+    places = np.arange(len(rows))
     if own_units:
         names = [
             f"{name}: {own:+.3g}" if own == own else name for name, own in zip(names, effects, strict=True)

@@ -10,7 +10,7 @@ from scipy import special
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.joint.components import channel, diagonalise
-from gwastool.core.joint.noise import LineNoise
+from gwastool.core.joint.noise import LineNoise, SnpNoise
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.significance import minus_log10_p, share_of_minus_log10_p
 
@@ -23,7 +23,6 @@ class Scores(NamedTuple):
 
     z: Floats  # (p, E): independent and standard normal without an effect
     loadings: Floats  # (p, E, E): take effects in the environments to the means of `z`
-    precisions: Floats  # (p, E): of effects on the components
     residuals: int  # degrees of freedom without the SNP
 
     def _along(self, directions: Floats) -> Floats:
@@ -119,8 +118,21 @@ class JointFit:
             np.array([fit.whiten(fit.residual) / np.sqrt(fit.squares) for fit in self.fits])
         )
 
-    def scores(self, embedded: Floats) -> Scores:
-        residuals, main = self.freedom + 1, self.main
+    def _uneven(self, embedded: Floats, for_effects: bool) -> tuple[LineNoise, SnpNoise] | None:
+        if self.noise is None:
+            return None
+        main, restore = self.main, self.covariance.restore
+        unit = main.unit_whiten(embedded)
+        noise = self.noise.of_snps(restore(unit))
+        if for_effects:
+            weights = main.probes(unit) / (
+                np.sum(unit * main.whiten(embedded), axis=1, keepdims=True) + 1e-30
+            )
+            noise = noise._replace(attenuations=self.noise.attenuations(restore(embedded), weights))
+        return self.noise, noise
+
+    def scores(self, embedded: Floats, for_effects: bool = False) -> Scores:
+        residuals = self.freedom + 1
         whole = self.covariance.lengths(embedded, tuple(fit.ratio for fit in self.fits)).astype(float)
         z, precisions = np.empty(whole.shape), np.empty(whole.shape)
         for at, fit in enumerate(self.fits):
@@ -129,14 +141,10 @@ class JointFit:
             least, variance = _COLLINEAR * whole[:, at] + 1e-30, fit.squares / residuals
             precisions[:, at] = np.maximum(left, least) / variance
             z[:, at] = products[:, 0] * (left > least) / variance / np.sqrt(precisions[:, at])
-        uneven = self.noise and (
-            self.noise,
-            self.noise.of_snps(self.covariance.restore(main.unit_whiten(embedded))),
-        )
-        through = channel(self.transform, precisions, uneven)
+        through = channel(self.transform, precisions, self._uneven(embedded, for_effects))
         # A fixed effect that came or went since has changed the components' correlations.
         turn = self.fitted_root @ _correlation_root(self.fits, -0.5)
-        return Scores(through.evened(z) @ turn.T, turn @ through.loadings, precisions, residuals)
+        return Scores(through.evened(z) @ turn.T, turn @ through.loadings, residuals)
 
     def shares(self, embedded: Floats) -> Floats:
         scores = self.scores(embedded)

@@ -11,6 +11,7 @@ import numpy as np
 from gwastool.core.arrays import Floats
 
 _LEAST_NOISE = 0.02  # relatives carry some of an absent line's polygenes, so no direction is free of noise
+_LEAST_KEPT = 1e-3
 _OWN_SHARE = 0.25  # a line's residuals alone would take a few quiet carriers for certain
 
 
@@ -43,13 +44,29 @@ class LineNoise(NamedTuple):
 
     def of_snps(self, whitened: Floats) -> SnpNoise:
         """From (p, n) whitened genotypes over the lines. Each line counts by its share of a SNP's squares."""
-        count, squares = len(self.colour), np.square(whitened, dtype=np.float32)
-        squares /= squares.sum(axis=1, keepdims=True) + 1e-30
+        count, unit = len(self.colour), whitened.astype(np.float32)
+        unit /= np.linalg.norm(unit, axis=1, keepdims=True) + 1e-30
+        # Each environment's own mean takes the part of a SNP that only tells who was grown there.
+        shifts = (unit @ self.expected).reshape(-1, count, count)
+        taken, squares = shifts @ shifts / unit.shape[1], np.square(unit)
 
-        def averaged(by_line: Floats) -> Floats:
-            means: Floats = (squares @ by_line).reshape(-1, count, count) + _LEAST_NOISE * np.eye(count)
-            return means / (1 + _LEAST_NOISE)
+        def averaged(by_line: Floats, share: float) -> Floats:
+            means: Floats = (squares @ by_line).reshape(-1, count, count) - share * taken
+            return (means + _LEAST_NOISE * np.eye(count)) / (1 + _LEAST_NOISE)
 
-        expected = averaged(self.expected)
-        roots = np.linalg.cholesky(expected if self.assumed is self.expected else averaged(self.assumed))
+        expected = averaged(self.expected, 1)
+        roots = np.linalg.cholesky(
+            expected if self.assumed is self.expected else averaged(self.assumed, 1 - _OWN_SHARE)
+        )
         return SnpNoise(roots, np.linalg.inv(roots), self.colour @ expected @ self.to_whitened)
+
+    def attenuations(self, centred: Floats, weights: Floats) -> Floats:
+        """Those of `SnpNoise` exactly, from (p, n) genotypes and the `weights` that give their effects."""
+        count, n = len(self.colour), centred.shape[1]
+        whole, by_weight, by_genotype = (
+            (rows.astype(np.float32) @ self.expected).reshape(-1, count, count)
+            for rows in (centred * weights, weights, centred)
+        )
+        kept = (whole - by_weight @ by_genotype / n + _LEAST_KEPT * np.eye(count)) / (1 + _LEAST_KEPT)
+        attenuations: Floats = self.colour @ kept @ self.to_whitened
+        return attenuations

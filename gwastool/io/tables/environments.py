@@ -1,13 +1,21 @@
 """The columns of a joint analysis: a trait in each environment, or several traits."""
 
+import itertools
+import logging
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
+from gwastool.errors import InputError
+from gwastool.wording import some_of
+
+log = logging.getLogger("gwastool")
 
 _LEAST_CELLS, _SPARE_LINES = 3, 10
-_ROUNDING = 1e-4  # of a column's variance
+_ROUNDING = 0.005  # of a column's variance
+_CLEARLY = 2  # standard errors
 
 
 class Environments(NamedTuple):
@@ -32,37 +40,66 @@ class Environments(NamedTuple):
         )
 
     def independent(self) -> "Environments":
-        """Without copies, sums and means of the earlier ones."""
-        kept: list[int] = []
-        for at, row in enumerate(self.values):
-            if not any(_follows(row, self.values[some]) for some in [kept, *([one] for one in kept)] if some):
-                kept.append(at)
+        """Without copies, sums and means of the others."""
+        kept = list(range(len(self.names)))
+        for pair in itertools.combinations(kept, 2):
+            if set(pair) <= set(kept) and _derived(self.values[list(pair)]) is not None:
+                kept.remove(pair[1])
+        while (at := _derived(self.values[kept])) is not None:
+            del kept[at]
         return self._only(kept)
 
 
-def _follows(row: Floats, others: Floats) -> bool:
-    table = np.vstack([others, row])
-    table = table[:, np.isfinite(table).all(axis=0)]
-    if table.shape[1] < len(others) + _SPARE_LINES:
-        return False
-    table -= table.mean(axis=1, keepdims=True)
+def _derived(values: Floats) -> int | None:
+    """A row that the others give, among the samples that have all."""
+    table = values[:, np.isfinite(values).all(axis=0)]
+    if len(table) < 2 or table.shape[1] < len(table) + _SPARE_LINES:
+        return None
+    table = table - table.mean(axis=1, keepdims=True)
     table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-300
-    left = table[-1] - np.linalg.lstsq(table[:-1].T, table[-1])[0] @ table[:-1]
-    return bool(table[-1].any() and left @ left < _ROUNDING)
+    unexplained = 1 / np.linalg.inv(table @ table.T + 1e-9 * np.eye(len(table))).diagonal()
+    unexplained[~table.any(axis=1)] = 1
+    least, second = np.sort(unexplained)[:2]
+    if least > _ROUNDING:
+        return None
+    # A mean or a sum is better explained than its parts. Otherwise the last is the likeliest.
+    return int(
+        unexplained.argmin() if 1.5 * least < second else np.flatnonzero(unexplained < 10 * _ROUNDING)[-1]
+    )
 
 
-def of_any_units(names: list[str], values: Floats, used: Ints) -> tuple[Environments, Floats]:
+def _falls_with(row: Floats, other: Floats) -> bool:
+    both = np.isfinite(row + other)
+    if both.sum() < _SPARE_LINES or not np.ptp(row[both]) * np.ptp(other[both]):
+        return False
+    return bool(np.corrcoef(row[both], other[both])[0, 1] * np.sqrt(both.sum()) < -_CLEARLY)
+
+
+def _mean(rows: Floats) -> Floats:
+    counts = np.isfinite(rows).sum(axis=0)
+    means: Floats = np.nansum(rows, axis=0) / np.where(counts, counts, np.nan)
+    return means
+
+
+def of_any_units(name: str, columns: Mapping[str, Floats], used: Ints) -> tuple[Environments, Floats]:
     """With each sample's mean of the columns, once they are standardised among the `used` samples.
 
-    A column that falls as the others rise is turned round, or it would cancel them.
+    A column that clearly falls as the earlier ones rise is turned round, or it would cancel them.
     """
-    own = Environments(names, values, np.arange(len(names), dtype=float)).of(used).varying()
-    values, spreads = values[own.units.astype(np.int64)], np.nanstd(own.values, axis=1)
-    scores = (values - np.nanmean(own.values, axis=1, keepdims=True)) / spreads[:, None]
-    seen, filled = np.isfinite(scores), np.where(np.isfinite(scores), scores, 0)
-    signs = np.ones(len(scores))
-    if len(scores):
-        axis = np.linalg.eigh(filled[:, used] @ filled[:, used].T)[1][:, -1]
-        signs[axis * axis[0] < 0] = -1
-    means = signs @ filled / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
-    return Environments(own.names, values, signs * spreads), means
+    given = Environments(list(columns), np.array(list(columns.values())), np.ones(len(columns))).of(used)
+    if idle := [column for column in columns if column not in given.varying().names]:
+        raise InputError(f"--joint {name}: column {idle[0]} is constant or all but empty. Leave it out.")
+    own = given.independent()
+    if derived := [column for column in columns if column not in own.names]:
+        log.warning("--joint %s: left out %s, which the other columns give.", name, some_of(derived))
+    values, units = np.array([columns[column] for column in own.names]), np.nanstd(own.values, axis=1)
+    scores = (values - np.nanmean(own.values, axis=1, keepdims=True)) / units[:, None]
+    for at in range(1, len(scores)):
+        if _falls_with(scores[at, used], _mean(scores[:at, used])):
+            log.info(
+                "--joint %s: %s falls as the columns before it rise, so it is turned round.",
+                name,
+                own.names[at],
+            )
+            scores[at], units[at] = -scores[at], -units[at]
+    return Environments(own.names, values, units), _mean(scores)

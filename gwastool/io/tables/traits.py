@@ -235,12 +235,10 @@ def _joined(traits: Traits, sets: dict[str, set[str]], alone: set[str], used: In
             raise InputError(f"--joint {name} has the name of another trait of this run. Give it its own.")
         if len(columns) < 2:
             raise InputError(f"--joint {name} names one column twice. Give two columns or more.")
-        places = [at for at, column in enumerate(traits.names) if column in columns]
-        each[name], rows[name] = of_any_units(
-            [traits.names[at] for at in places], traits.values[places], used
-        )
-        if idle := sorted(columns - set(each[name].names)):
-            raise InputError(f"--joint {name}: column {idle[0]} is constant or all but empty. Leave it out.")
+        own = {
+            column: row for column, row in zip(traits.names, traits.values, strict=True) if column in columns
+        }
+        each[name], rows[name] = of_any_units(name, own, used)
     rows |= {name: row for name, row in zip(traits.names, traits.values, strict=True) if name in alone}
     return Traits(list(rows), np.array(list(rows.values())), traits.trial_tables, each)
 
