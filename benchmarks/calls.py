@@ -13,11 +13,10 @@ METHODS = "mblasso", "tslrf"
 # Traits for the peers that are too slow for all: GEMMA takes 15 s for one on atwell.
 GEMMA_TRAITS = {"scenario1": 500, "atwell-eight": 30, "rice-eight": 100}
 SUSIE_TRAITS = {"scenario1": 100}
-# Runs on fewer than all the traits. 0 leaves one out.
+# Runs on fewer than all the traits.
 _FEWER = {
-    "mblasso": dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 200),
-    "tslrf": dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], 100),
-    "lmm": {"soynam-families": 0},
+    method: dict.fromkeys(["atwell-eight+covariate", "binary-major", "mendelian"], count)
+    for method, count in zip(METHODS, (200, 100), strict=True)
 }
 _BANDS = [0.1, 0.25, 0.5, 0.75, 0.9]
 
@@ -98,8 +97,8 @@ NULLS = [
     ("rice-zeros", "the same as 0-4 scores, 84% zeros", "--pcs 3", False),
     ("rice-censored", "the same, with the highest 31% cut off", "", False),
     ("rice-groups", "the same, with a mean for each of five subpopulations", "", True),
-    ("soynam-families", "noise, and a mean for each family", "", True),
-    ("soynam-quarter", "the same, in every fourth line", "", True),
+    ("soynam-families", "noise, and a mean for each family", "--screen-size 100", False),
+    ("soynam-quarter", "the same, in every fourth line and with whole screens", "", True),
     ("inbred-polygenic", "polygenes, 10%", "", True),
     ("sim10k-polygenic", "polygenes, 50%", "", False),
     ("sim10k-polygenic", "the same", "--alpha 0.01", False),
@@ -114,11 +113,9 @@ def nulls(lab):
         found = {
             method: read_table(f"{analysed(lab, traits, method, options)}.traits.tsv")
             for method in (*METHODS, *["lmm"] * scanned)
-            if trait_count(lab, traits, method) != 0
         }
         rates = dict.fromkeys([*METHODS, "lmm"], "-") | {
-            method: rate(own["N_QTN"] > 0) + f" ({len(own)})" * (len(own) < 500)
-            for method, own in found.items()
+            method: rate(own["N_QTN"] > 0) for method, own in found.items()
         }
         described = description + f", with `{options}`" * bool(options)
         rows.append(

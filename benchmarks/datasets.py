@@ -71,9 +71,9 @@ def write_mouse(prefix):
 
 def write_drops(watch, folder):
     watch.run(
-        f"gwastool qc --geno-table {folder}/dropsMarkers.csv.gz --map {folder}/dropsMap.csv.gz --out drops"
+        f"gwastool qc --geno-table {folder}/dropsMarkers.csv.gz --map {folder}/dropsMap.csv.gz --out digits"
     )
-    with_letter_alleles(watch.work / "drops", watch.work / "drops")
+    with_letter_alleles(watch.work / "digits", watch.work / "drops")
     plots = pl.read_csv(
         folder / "dropsPheno.csv", columns=["Variety_ID", "Experiment", "grain.yield"], infer_schema=False
     )
@@ -87,7 +87,8 @@ def write_drops(watch, folder):
     wide = lines.to_frame("Variety_ID").join(wide, on="Variety_ID", maintain_order="left")
     wide[:, 1:4].write_csv(watch.work / "drops3.gemma.txt", separator=" ", include_header=False)
     watch.run(
-        "gwastool simulate --bfile drops --environments 30 --absent 0.2 --n-qtn 4 --h2 0.2 --polygenic 0.2 --out thirty"
+        "gwastool simulate --bfile drops --environments 30 --absent 0.2 "
+        "--n-qtn 4 --h2 0.2 --polygenic 0.2 --out thirty"
     )
 
 
