@@ -86,7 +86,10 @@ TRIALS = {
         "thirty": (100, f"--environments 30 --absent 0.2 {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}"),
     }.items()
 }
-TRIALS["drops-trial-weak"] = "drops", 500, f"{_SIX} {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}"
+TRIALS |= {
+    f"{panel}-trial-weak": (panel, 500, f"{_SIX} {_FOUR_QTNS.replace('0.05', '0.03')} {_UNEVEN}")
+    for panel in ("drops", "rice")
+}
 SIMULATED |= TRIALS
 _RESHAPED = {
     "rice-skewed": lambda z: (z * 2).exp(),

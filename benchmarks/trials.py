@@ -33,8 +33,7 @@ def _separate_runs(lab, trial, fdr):
 def trial_power(lab):
     rows = []
     for panel, kind in [
-        *itertools.product(_PANELS, ("even", "uneven")),
-        ("drops", "weak"),
+        *itertools.product(_PANELS, ("even", "uneven", "weak")),
         ("drops", "thirty"),
     ]:
         trial = f"{panel}-trial-{kind}"
@@ -82,7 +81,7 @@ def joined_flowering(lab):
     alone = read_table(f"{lab.analyse(traits, f'mblasso {genes}')}.loci.tsv")
     joint = lab.analyse(traits, f"mblasso {genes} --joint flowering={','.join(_FLOWERING)}")
     rows = []
-    for locus in read_table(f"{joint}.loci.tsv").filter(pl.col("PROBABILITY") > 0.4).iter_rows(named=True):
+    for locus in read_table(f"{joint}.loci.tsv").filter(pl.int_range(pl.len()) < 5).iter_rows(named=True):
         near = alone.filter((pl.col("BP") - locus["BP"]).abs() <= 20_000, CHR=locus["CHR"]).sort(
             "PROBABILITY"
         )
