@@ -76,10 +76,12 @@ def _varied(joint: JointTrait, snps: Ints) -> Floats:
     return np.where(np.transpose(differ), 1, np.nan)
 
 
-def jointly(joint: JointTrait, tests: Tests, groups: Ints, leads: Leads, calls: Ints) -> Tests:
-    """The `tests` of the mean, with the joint model's P."""
+def jointly(
+    joint: JointTrait, null: JointFit, tests: Tests, groups: Ints, leads: Leads, calls: Ints
+) -> Tests:
+    """The `tests` of the mean, with the joint model's P. `null` already has the `groups`."""
     design = joint.design
-    found = raw = _given_calls(allowing_for(design, joint.null, groups), leads, calls)
+    found = raw = _given_calls(null, leads, calls)
     if joint.null is not joint.raw_null:
         raw = _given_calls(allowing_for(design, joint.raw_null, groups), leads, calls)
     explained = np.where(np.isnan(tests.effects), np.nan, 1)
@@ -99,4 +101,5 @@ def alone(joint: JointTrait, tests: Tests, groups: Ints) -> ByEnvironment | None
     """Of each SNP with no other in the model."""
     columns = columns_of(joint.design, tests.snps, dominance=False).embedded(joint.null)
     leads = Leads(tests.snps, columns, np.zeros(len(tests.snps), bool))
-    return jointly(joint, tests, groups, leads, np.empty(0, np.int64)).by_environment
+    null = allowing_for(joint.design, joint.null, groups)
+    return jointly(joint, null, tests, groups, leads, np.empty(0, np.int64)).by_environment

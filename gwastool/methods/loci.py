@@ -114,15 +114,16 @@ def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     of_row, snps, probabilities = (np.array([row[field] for row in rows]) for field in range(3))
     # One row speaks for each signal, since twins cannot be in a model together.
     speakers = np.unique(of_row, return_index=True)[1]
-    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.model, groups)
+    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
+    joint_null = allowing_for(design, trait.joint.null, groups) if trait.joint else None
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(trait, signals, null, leads, calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, joint_null or null, leads, calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
     calls = np.flatnonzero(called[speakers])
-    tests, kept = locus_tests(trait, groups, leads, calls, posterior.effect_variance)
-    if trait.joint:
-        tests = jointly(trait.joint, tests, groups, leads, calls)
+    tests, kept = locus_tests(trait, null, groups, leads, calls, posterior.effect_variance)
+    if trait.joint and joint_null:
+        tests = jointly(trait.joint, joint_null, tests, groups, leads, calls)
     tests = tests.take(of_row)
     tests = tests if np.array_equal(snps, tests.snps) else _mirrored(design, tests, snps)
     called &= ~np.isnan(tests.effects)  # likelier calls explain it completely

@@ -99,13 +99,11 @@ def _on_own_scale(null: Fit, leads: Leads, calls: Ints, ploidy: int) -> Tests:
 
 
 def locus_tests(
-    trait: Trait, groups: Ints, leads: Leads, calls: Ints, effect_variance: float
+    trait: Trait, null: Fit, groups: Ints, leads: Leads, calls: Ints, effect_variance: float
 ) -> tuple[Tests, Floats]:
-    """Given the calls and the `groups`. Also returns what the prior leaves of a real effect."""
+    """Given the calls, and `null` with its `groups`. Also returns what the prior leaves of a real effect."""
     design, panel = trait.design, trait.design.panel
-    tests, fit = _given_calls(
-        allowing_for(design, trait.tested_null, groups), leads, calls, panel.store.ploidy
-    )
+    tests, fit = _given_calls(null, leads, calls, panel.store.ploidy)
     variance = effect_variance * (1 + fit.ratio) * fit.squares / (fit.freedom + 1)
     kept = variance / (variance + tests.errors**2 * panel.sum_squares[leads.snps] / panel.n)
     raw = (

@@ -66,7 +66,6 @@ class JointChain(BaseChain):
         self._rates: Ints = np.full((3, 2), prior.log_rate_priors.argmax())
         self._patterns = np.zeros(most_terms, np.int64)
         self._effects, self._seen = np.zeros((2, most_terms, count))
-        self._swept = False
 
     @property
     def _held(self) -> Ints:
@@ -105,11 +104,16 @@ class JointChain(BaseChain):
         )
         self._swept = False
 
+    def _at_level(self, columns: Floats, level: int) -> Floats:
+        """Rows times the P of one heritability."""
+        basis = self.model.basis[level]
+        projected: Floats = columns * self.model.weights[level] - columns @ basis.T @ basis
+        return projected
+
     def whitened_pool(self) -> Floats:
         """The columns, whitened at a middling heritability."""
-        columns, level = self._pool.columns, len(HERITABILITIES) // 2
-        basis, weights = self.model.basis[level], self.model.weights[level]
-        whitened: Floats = (columns * weights - columns @ basis.T @ basis) / np.sqrt(weights)
+        level = len(HERITABILITIES) // 2
+        whitened: Floats = self._at_level(self._pool.columns, level) / np.sqrt(self.model.weights[level])
         return whitened
 
     def allow_for(self, noise: SnpNoise) -> None:
@@ -258,8 +262,8 @@ class JointChain(BaseChain):
         axes /= np.linalg.norm(axes, axis=1, keepdims=True)
         rows, shares = axes @ self._projected(self._residual()), axes[1:] * effects
         for level in np.unique(self._levels):
-            basis, own = self.model.basis[level], shares[:, self._levels == level].sum(axis=1, keepdims=True)
-            rows[1:] += own * (columns * self.model.weights[level] - columns @ basis.T @ basis)
+            own = shares[:, self._levels == level].sum(axis=1, keepdims=True)
+            rows[1:] += own * self._at_level(columns, level)
         return rows, np.sum(effects**2 * self._lengths[self.terms][:, self._levels], axis=1)
 
     def varying_residuals(self) -> tuple[Floats, Floats, float]:

@@ -57,8 +57,12 @@ class Scores(NamedTuple):
         return effects, np.sqrt(variances.clip(min=1e-30) * self.residuals / (self.residuals - 1))
 
 
+def _unit_residuals(fits: list[Fit]) -> Floats:
+    return np.array([fit.residual / np.sqrt(fit.squares) for fit in fits])
+
+
 def _correlation_root(fits: list[Fit], power: float) -> Floats:
-    unit = np.array([fit.residual / np.sqrt(fit.squares) for fit in fits])
+    unit = _unit_residuals(fits)
     values, vectors = np.linalg.eigh(unit @ unit.T)
     root: Floats = vectors * values.clip(min=1e-9) ** power @ vectors.T
     return root
@@ -98,7 +102,7 @@ class JointFit:
         return self.fits[np.argmax(self.transform.sum(axis=1) ** 2 / [fit.squares for fit in self.fits])]
 
     def heeding_residuals(self, noise: LineNoise) -> Self:
-        unit = np.array([fit.residual / np.sqrt(fit.squares) for fit in self.fits])
+        unit = _unit_residuals(self.fits)
         residuals = (
             _correlation_root(self.fits, -0.5) @ self.covariance.restore(unit) * np.sqrt(unit.shape[1])
         )
