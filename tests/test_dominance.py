@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import gwastool, table
-from helpers import dense_kinship, panel_of, random_copies, read_copies, write_panel
+from helpers import dense_kinship, panel_of, random_copies, read_copies, trait_on, write_panel
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from test_loci import analyse, causes_of, named
@@ -232,3 +232,13 @@ def test_a_cause_with_many_missing_calls_stays_in_its_credible_set(tmp_path, met
     members, own = causes_of(read("credible"), causes)
     leads, truth = causes_of(read("qtn"), causes)
     assert (members == own).sum() >= 27 and (np.abs(leads - truth) < 5).sum() <= 32
+
+
+def test_the_sampler_fills_a_snp_from_its_neighbours_whatever_else_it_holds():
+    random, copies = np.random.default_rng(5), COPIES.copy()
+    copies[102] = COPIES[100]
+    copies[100, gaps := random.random(400) < 0.6] = np.nan
+    space = trait_on(copies, trait()).design.sampling
+    alone, among = space.rows(np.array([100]))[0], space.rows(np.array([5, 100, 700]))[1]
+    assert np.array_equal(alone, among)
+    assert np.corrcoef(alone[gaps], COPIES[100, gaps])[0, 1] ** 2 > 0.99

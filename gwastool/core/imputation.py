@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Floats
+from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.compiling.jit import kernel
 
 FULLY_CALLED = 0.9  # with this share of its calls, little of a SNP is lost at the mean
@@ -10,8 +10,8 @@ _MOST_PREDICTORS, _LEAST_CHI_SQUARE = 5, 12.0
 
 
 @kernel
-def _fill(by_sample: Floats, missing: Bools, gram: Floats, out: Floats) -> None:
-    """Fill the gaps in (k, n) `out`. `by_sample` and `missing` are (n, k), and `gram` is (k, k)."""
+def _fill(by_sample: Floats, missing: Bools, gram: Floats, targets: Ints, out: Floats) -> None:
+    """Fill the `targets` among (k, n) `out`. `by_sample` and `missing` are (n, k), and `gram` is (k, k)."""
     n, k = by_sample.shape
     totals, gaps = np.zeros(k), np.empty(n, np.int64)
     for sample in range(n):
@@ -20,7 +20,7 @@ def _fill(by_sample: Floats, missing: Bools, gram: Floats, out: Floats) -> None:
     work, roots = np.empty((5, k)), np.empty((_MOST_PREDICTORS, k))
     sums, lengths, products, usable, row = work[0], work[1], work[2], work[3], work[4]
     scores = np.empty((_MOST_PREDICTORS + 1, n))
-    for target in range(k):
+    for target in targets:
         count, low, high = 0, np.inf, -np.inf
         for sample in range(n):
             gaps[count], count = sample, count + missing[sample, target]
@@ -85,14 +85,16 @@ def _fill(by_sample: Floats, missing: Bools, gram: Floats, out: Floats) -> None:
             out[target, gaps[gap]] = min(max(predicted[gap], low), high)
 
 
-def fill_gaps(rows: Floats, missing: Bools, together: int, rounds: int) -> None:
-    """In place, in (k, n) centred `rows` with zeros where `missing`.
+def fill_some(rows: Floats, missing: Bools, targets: Ints) -> None:
+    """In place, in (k, n) centred `rows` with zeros where `missing`. All rows help to fill the `targets`."""
+    _fill(np.ascontiguousarray(rows.T), np.ascontiguousarray(missing.T), rows @ rows.T, targets, rows)
 
-    Only rows that are taken `together` help each other. A later round has the predictors' own gaps filled.
-    """
+
+def fill_gaps(rows: Floats, missing: Bools, together: int, rounds: int) -> None:
+    """Of all rows. Only those taken `together` help each other. A later round has the helpers' gaps filled."""
     parts = -(-len(rows) // together)
     for part in range(parts):
         block = slice(part * len(rows) // parts, (part + 1) * len(rows) // parts)
-        own, absent = rows[block], np.ascontiguousarray(missing[block].T)
+        own, absent = rows[block], missing[block]
         for _ in range(rounds if len(own) > 1 and absent.any() else 0):
-            _fill(np.ascontiguousarray(own.T), absent, own @ own.T, own)
+            fill_some(own, absent, np.arange(len(own)))

@@ -54,17 +54,13 @@ class _Sampler(ABC):
 
     def _columns_of(self, terms: Ints) -> Floats:
         """With the groups' after them."""
-        space, known = (
-            self._space,
-            np.isin(terms, self.pool, assume_unique=True) & ~self._space.is_gappy(terms),
-        )
+        space, known = self._space, np.isin(terms, self.pool, assume_unique=True)
         columns = np.empty((len(terms) + len(space.groups), self._columns.shape[1]), np.float32)
         columns[np.flatnonzero(known)] = self._columns[np.searchsorted(self.pool, terms[known])]
         columns[len(terms) :], new = space.groups, np.flatnonzero(~known)
-        rows = space.rows(terms[new], terms)
 
         def embed(block: slice) -> None:
-            columns[new[block]] = space.diagonal.embed(rows[block])
+            columns[new[block]] = space.diagonal.embed(space.rows(terms[new[block]]))
 
         parallel.each(embed, parallel.blocks(len(new), _EMBEDDED_TOGETHER))
         return columns

@@ -45,6 +45,16 @@ class Genome:
         ).tolist()
         return low, high
 
+    def _rank(self, snp: int) -> int:
+        """In `order`."""
+        same, after = self.span(self.chromosomes[snp], self.positions[snp], self.positions[snp])
+        return same + int(np.searchsorted(self.order[same:after], snp))
+
+    def flanked(self, snp: int, count: int) -> Ints:
+        """With up to `count` SNPs of its chromosome on each side."""
+        (first, end), at = self.span(self.chromosomes[snp]), self._rank(snp)
+        return self.order[max(first, at - count) : min(end, at + count + 1)]
+
     def products(self, snps: Ints, vectors: Floats) -> Floats:
         blocks = parallel.blocks(len(snps), max(_BLOCK_VALUES // self.panel.n, 1))
         return np.concatenate([self.panel.centred(snps[block]) @ vectors for block in blocks])
@@ -75,7 +85,7 @@ class Genome:
         near, far = (
             self.span(chromosome, position - _REACH_BP, position + _REACH_BP) if self.in_bp else (same, after)
         )
-        at = same + int(np.searchsorted(self.order[same:after], snp))
+        at = self._rank(snp)
         low = max(first, at - _FURTHEST_SNPS, min(near, at - _REACH_SNPS))
         high = min(end, at + _FURTHEST_SNPS + 1, max(far, at + _REACH_SNPS + 1))
         r2 = self.r2(self.order[low:high], snp)

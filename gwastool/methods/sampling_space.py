@@ -8,7 +8,7 @@ import numpy as np
 from gwastool.core import ranking
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.dominance import MODES, effects_of, heterozygosity
-from gwastool.core.imputation import fill_gaps
+from gwastool.core.imputation import fill_some
 from gwastool.core.parallel import Memo, once
 from gwastool.core.sampler import model
 
@@ -19,7 +19,7 @@ _SCANNED_HERITABILITIES = 0.12, 0.5, 0.88
 _TERMS_A_TEST = 5
 _ALPHA = 0.05
 _LEAST_CARRIERS = 5
-_GAPPY, _FILLED_TOGETHER = 0.75, 32  # the share of calls below which a term is filled
+_GAPPY, _HELPERS_A_SIDE = 0.75, 16  # the share of calls below which a term is filled
 
 
 def _terms(design: "Design") -> Ints:
@@ -67,27 +67,26 @@ class SamplingSpace:
         parts = np.where(self.may_curve[snps], model.mode_shares()[:, modes], 1)
         return (parts[:, None] * self._shares[:, snps]).reshape(len(parts) * len(self._shares), len(terms))
 
-    def is_gappy(self, terms: Ints) -> Bools:
-        return self._design.called_shares[terms % len(self.terms)] < _GAPPY
+    def _filled(self, snp: int) -> Floats:
+        """At the mean, a cause's gaps would leave a second QTN for a neighbour to explain.
 
-    def _filled(self, snps: Ints, pool: Ints) -> Floats:
-        """At the mean, a cause's gaps would leave a second QTN for a neighbour to explain."""
-        genome, panel = self._design.genome, self._design.panel
-        pool = np.unique(pool % panel.m)
-        order = np.lexsort((genome.positions[pool], genome.chromosomes[pool]))
-        rows, gappy = panel.centred(pool[order]), self.is_gappy(pool[order])
-        missing = np.zeros(rows.shape, bool)
-        missing[gappy] = np.isnan(panel.copies(pool[order][gappy]))
-        fill_gaps(rows, missing, _FILLED_TOGETHER, rounds=1)
-        return rows[np.argsort(order)[np.searchsorted(pool, snps)]]
+        Its helpers are its neighbours on the map. The pool's would carry their own luck with the trait.
+        """
+        panel, helpers = self._design.panel, self._design.genome.flanked(snp, _HELPERS_A_SIDE)
+        rows, own = panel.centred(helpers), np.flatnonzero(helpers == snp)
+        fill_some(rows, np.isnan(panel.copies(helpers)), own)
+        filled: Floats = rows[own[0]]
+        return filled
 
-    def rows(self, terms: Ints, pool: Ints) -> Floats:
-        """Standardised. Gaps are filled from the terms of the `pool`, which holds these."""
+    def rows(self, terms: Ints) -> Floats:
+        """Standardised."""
         panel, ploidy = self._design.panel, self._design.panel.store.ploidy
         modes, snps = np.divmod(terms, panel.m)
-        rows, gappy = panel.standardised(snps, np.float32), self.is_gappy(snps)
+        rows, gappy = panel.standardised(snps, np.float32), self._design.called_shares[snps] < _GAPPY
         if len(own := np.flatnonzero(gappy | (modes > 0))):
-            coded = self._filled(snps[own], pool) if gappy.any() else panel.centred(snps[own])
+            coded = panel.centred(snps[own])
+            for snp in np.unique(snps[gappy]).tolist():
+                coded[snps[own] == snp] = self._filled(snp)
             if modes.any():
                 slopes, bends = effects_of(modes[own], ploidy)[:, :, None]
                 # The same modes whichever allele is A1.
