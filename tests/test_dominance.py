@@ -238,7 +238,8 @@ def test_the_sampler_fills_a_snp_from_its_neighbours_whatever_else_it_holds():
     random, copies = np.random.default_rng(5), COPIES.copy()
     copies[102] = COPIES[100]
     copies[100, gaps := random.random(400) < 0.6] = np.nan
-    space = trait_on(copies, trait()).design.sampling
+    design = trait_on(copies, trait()).design
+    space = design.sampling
     alone, among = space.rows(np.array([100]))[0], space.rows(np.array([5, 100, 700]))[1]
     assert np.array_equal(alone, among)
     assert np.corrcoef(alone[gaps], COPIES[100, gaps])[0, 1] ** 2 > 0.99

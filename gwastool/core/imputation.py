@@ -91,7 +91,7 @@ def fill_some(rows: Floats, missing: Bools, targets: Ints) -> None:
 
 
 def fill_gaps(rows: Floats, missing: Bools, together: int, rounds: int) -> None:
-    """Of all rows. Only those taken `together` help each other. A later round has the helpers' gaps filled."""
+    """Of all rows, of which those taken `together` help each other. A later round has filled helpers."""
     parts = -(-len(rows) // together)
     for part in range(parts):
         block = slice(part * len(rows) // parts, (part + 1) * len(rows) // parts)
