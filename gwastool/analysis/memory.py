@@ -50,7 +50,7 @@ def available_bytes() -> int:
 
 def design_bytes(samples: int, snps: int) -> int:
     """The genotypes are only mapped, so do not count."""
-    return covariance_bytes(samples) + 80 * snps
+    return covariance_bytes(samples, snps, False) + 80 * snps
 
 
 def _mblasso_bytes(settings: Mblasso, samples: int, snps: int, threads: int) -> int:

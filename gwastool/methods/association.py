@@ -91,7 +91,7 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
     published = bool(candidates) and settings.calling.rule == "published"
     reported = candidates.published if published else loci.tests.take(np.flatnonzero(loci.called))
     if published and trait.joint and len(reported.snps):
-        reported = replace(reported, by_environment=alone(trait.joint, reported, loci.hidden_groups))
+        reported = replace(reported, by_environment=alone(trait, reported, loci.hidden_groups))
     return Findings(
         loci,
         threshold,

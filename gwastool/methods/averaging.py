@@ -9,11 +9,13 @@ from scipy import special
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.covariance.interface import NOWHERE, Covariance
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.joint.chain import JointChain
 from gwastool.core.sampler.chain import BaseChain, Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
+from gwastool.core.sampler.tails import tail_discounts
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.latent import LatentValues
 from gwastool.methods.trait import Trait
@@ -25,7 +27,8 @@ _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
 _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
 _CURVED_A_NEW, _MOST_ADDITIVE = 0.2, 5  # beyond that ratio of chi-squares, a SNP is as good as additive
 _SWEEPS_A_REDRAW = 2
-_EMBEDDED_TOGETHER = 512
+_EMBEDDED_TOGETHER = 1 << 21  # values
+_UNPOSED = 0.02  # a share of the residual variance
 _Probes = tuple[Floats, Floats, Floats]  # the arguments of `Panel.squared_products`
 
 
@@ -41,29 +44,65 @@ class Models:
 
 
 class _Sampler(ABC):
-    def __init__(self, trait: Trait, chain: BaseChain) -> None:
+    def __init__(self, trait: Trait, chain: BaseChain, covariance: Covariance, responses: Floats) -> None:
+        """The chain is in the coordinates of the `covariance`, and `responses` are over the samples."""
+        self._design, self._covariance, self._responses = trait.design, covariance, responses
         self._panel, self._space, self.chain = trait.design.panel, trait.design.sampling, chain
         self._eligible = self._space.well_carried if trait.has_any_ties else None
         self.pool: Ints = np.empty(0, np.int64)
         self.runners_up: Ints = self.pool
-        self._columns: Floats = np.empty((0, len(self._space.diagonal.values)), np.float32)
+        self._posed_for: Ints = self.pool
+        self._embedded: tuple[Ints, Floats] = self.pool, np.empty((0, covariance.n), np.float32)
+        self._skewed_residual: Floats | None = None
+        self._discounts_tails = trait.tied and not trait.joint and not covariance.exact
+
+    @abstractmethod
+    def _respond(self, embedded: Floats) -> None: ...
 
     @abstractmethod
     def settle(self) -> None:
         """Prepare the chain, once it has its first pool."""
 
+    def _sites(self, terms: Ints) -> Ints:
+        return self._panel.rows[terms % self._panel.m]
+
     def _columns_of(self, terms: Ints) -> Floats:
         """With the groups' after them."""
-        space, known = self._space, np.isin(terms, self.pool, assume_unique=True)
-        columns = np.empty((len(terms) + len(space.groups), self._columns.shape[1]), np.float32)
-        columns[np.flatnonzero(known)] = self._columns[np.searchsorted(self.pool, terms[known])]
-        columns[len(terms) :], new = space.groups, np.flatnonzero(~known)
+        (before, theirs), groups = (
+            self._embedded,
+            self._design.relatedness.groups_in(self._covariance, slice(None)),
+        )
+        columns = np.empty((len(terms) + len(groups), theirs.shape[1]), np.float32)
+        known = np.isin(terms, before, assume_unique=True)
+        columns[np.flatnonzero(known)] = theirs[np.searchsorted(before, terms[known])]
+        columns[len(terms) :], new = groups, np.flatnonzero(~known)
+        new = new[np.argsort(terms[new] % self._panel.m, kind="stable")]  # neighbours share their windows
 
         def embed(block: slice) -> None:
-            columns[new[block]] = space.diagonal.embed(space.rows(terms[new[block]]))
+            own = terms[new[block]]
+            columns[new[block]] = self._covariance.embed(self._space.rows(own), self._sites(own))
 
-        parallel.each(embed, parallel.blocks(len(new), _EMBEDDED_TOGETHER))
+        parallel.each(embed, self._panel.blocks(len(new), _EMBEDDED_TOGETHER))
+        self._embedded = terms, columns
         return columns
+
+    def _pose(self, strengths: Floats) -> None:
+        """Move to coordinates that suit the model, once terms that they were not made for explain much."""
+        design, first_group, held = self._design, self._space.first_group, self.pool[self.chain.terms]
+        if (
+            self._covariance.exact
+            or strengths[~np.isin(held, self._posed_for)].sum() < _UNPOSED * design.panel.n
+        ):
+            return
+        own, groups = held[held < first_group], held[held >= first_group] - first_group
+        terms = np.vstack(
+            [self._space.rows(own), design.relatedness.groups.standardised(groups)], dtype=np.float32
+        )
+        sites = np.append(self._sites(own), np.full(len(groups), NOWHERE))
+        self._covariance, embedded = design.covariance.posed(design.covariates, self._responses, terms, sites)
+        self._posed_for, self._embedded = held, (held[:0], self._embedded[1][:0].copy())
+        self.chain.model = self._space.background(self._covariance)
+        self._respond(embedded)
 
     def fill(self, terms: Ints, cutoff: float) -> None:
         """Pool these terms, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
@@ -71,17 +110,19 @@ class _Sampler(ABC):
             self._space,
             self._panel.m,
             self._space.first_group,
-            len(self._space.groups),
+            len(self._design.relatedness.groups.kinds),
         )
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
         own = held[held < first_group]
         terms = np.unique(np.concatenate([terms, own, own % m, space.with_dominance(own % m)]))
         terms = terms if self._eligible is None else terms[self._eligible[terms % m]]
-        self._columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
+        columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
         shares = space.shares(terms)
+        if self._skewed_residual is not None:
+            shares = shares * tail_discounts(self._skewed_residual, space.carriers(terms))
         shares = np.hstack([shares, np.full((len(shares), groups), 1 / max(groups, 1))])
         self.chain.use_pool(
-            self._columns, self.pool >= first_group, shares, cutoff, np.searchsorted(self.pool, held)
+            columns, self.pool >= first_group, shares, cutoff, np.searchsorted(self.pool, held)
         )
 
     def run(self, sweeps: int, growing: bool) -> Draws:
@@ -102,7 +143,7 @@ class _Sampler(ABC):
         usual = max(special.chdtri(1, min(count / self._panel.m, 0.5)), 6)
         room = -(-(len(whole) + len(self.chain.terms)) // VECTORS_A_PASS) * VECTORS_A_PASS - len(whole)
         strongest = sorted(without, key=lambda pair: -pair[1])[:room]
-        probes = self._space.diagonal.restore(np.array([*whole, *(row for row, _ in strongest)]))
+        probes = self._covariance.restore(np.array([*whole, *(row for row, _ in strongest)], np.float32))
         means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(strongest)))
         peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
         return probes.astype(float), means, peaks
@@ -150,13 +191,15 @@ class _Sampler(ABC):
         if space.may_curve is not None:
             curved = space.terms[self._curved(probes, space.may_curve, new, count)]
             kept += [curved, space.with_dominance(curved)]
+        self._skewed_residual = probes[0][0] if self._discounts_tails else None
+        self._pose(strengths)
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
 
 def _room(trait: Trait) -> int:
     design = trait.design
     return min(
-        max(design.panel.n // _SAMPLES_A_TERM, 12), design.sampling.background.freedom - 2, _MOST_TERMS
+        max(design.panel.n // _SAMPLES_A_TERM, 12), design.panel.n - len(design.covariates) - 2, _MOST_TERMS
     )
 
 
@@ -164,12 +207,15 @@ class _SingleSampler(_Sampler):
     chain: Chain
 
     def __init__(self, trait: Trait) -> None:
-        space, heritability = trait.design.sampling, trait.tested_null.heritability
-        super().__init__(
-            trait, Chain(space.background, space.prior, heritability, _room(trait), trait.design.seed)
-        )
-        self._latent = LatentValues(trait) if trait.tied else None
-        self.chain.respond(space.diagonal.embed(trait.tested))
+        space, null = trait.design.sampling, trait.tested_null
+        model = space.background(null.covariance)
+        chain = Chain(model, space.prior, null.heritability, _room(trait), trait.design.seed)
+        super().__init__(trait, chain, null.covariance, trait.tested[None])
+        self._latent = LatentValues(trait) if trait.tied and null.covariance.exact else None
+        self.chain.respond(null.trait)
+
+    def _respond(self, embedded: Floats) -> None:
+        self.chain.respond(embedded[0])
 
     def settle(self) -> None:
         if self._latent:  # the values settle around one term first, or others would stick to its exceptions
@@ -190,10 +236,14 @@ class _JointSampler(_Sampler):
 
     def __init__(self, trait: Trait, joint: JointTrait) -> None:
         space, null, seed = trait.design.sampling, joint.null, trait.design.seed
-        data = space.diagonal.embed(joint.tested).astype(float), null.transform, null.noise
+        data = null.traits, null.transform, null.noise
         room = min(_room(trait), max((null.freedom - len(null.fits)) // 2, 1))
-        super().__init__(trait, JointChain(space.background, space.prior, *data, room, seed))
+        chain = JointChain(space.background(null.covariance), space.prior, *data, room, seed)
+        super().__init__(trait, chain, null.covariance, np.vstack([joint.tested, joint.tested.mean(axis=0)]))
         self._noise = null.noise
+
+    def _respond(self, embedded: Floats) -> None:
+        self.chain.respond(embedded[:-1])
 
     def settle(self) -> None:
         self.run(_LAST_BURN_IN, growing=True)
@@ -201,14 +251,12 @@ class _JointSampler(_Sampler):
     def fill(self, terms: Ints, cutoff: float) -> None:
         super().fill(terms, cutoff)
         if self._noise:
-            self.chain.allow_for(
-                self._noise.of_snps(self._space.diagonal.restore(self.chain.whitened_pool()))
-            )
+            self.chain.allow_for(self._noise.of_snps(self._covariance.restore(self.chain.whitened_pool())))
 
     def _more(self, count: int) -> Ints:
         """The best for free effects, and for those of one environment."""
         contrasts, alone, heritability = self.chain.varying_residuals()
-        probes = self._space.diagonal.restore(np.vstack([contrasts, alone])).astype(float)
+        probes = self._covariance.restore(np.vstack([contrasts, alone]))
         summed, scale = (np.arange(len(probes)) < len(contrasts)).astype(float), self._scales(heritability)
         free, best = self._panel.squared_products(probes, summed, 1 - summed)
         return np.append(ranking.top(free * scale, count // 2), ranking.top(best * scale, count // 4))

@@ -25,12 +25,10 @@ class Columns(NamedTuple):
             self.genotypes[snps], None if self.heterozygosity is None else self.heterozygosity[snps]
         )
 
-    def embedded(self, fit: Model) -> "Columns":
-        embedded = embedded_rows(self.genotypes, fit.covariance)
-        return Columns(
-            embedded,
-            None if self.heterozygosity is None else embedded_rows(self.heterozygosity, fit.covariance),
-        )
+    def embedded(self, fit: Model, sites: Ints) -> "Columns":
+        embedded = embedded_rows(self.genotypes, sites, fit.covariance)
+        second = self.heterozygosity
+        return Columns(embedded, None if second is None else embedded_rows(second, sites, fit.covariance))
 
     def shares(self, fit: Model) -> Floats:
         """Of embedded columns: how much of the fit's residual each SNP would explain."""
@@ -47,6 +45,10 @@ def heterozygosity_of(design: Design, snps: Ints | slice) -> Floats:
 def columns_of(design: Design, snps: Ints, dominance: bool) -> Columns:
     """With missing calls at the mean."""
     return Columns(design.panel.centred(snps), heterozygosity_of(design, snps) if dominance else None)
+
+
+def embedded_columns(design: Design, snps: Ints, dominance: bool, fit: Model) -> Columns:
+    return columns_of(design, snps, dominance).embedded(fit, design.panel.rows[snps])
 
 
 def filled_columns(design: Design, snps: Ints, dominance: bool) -> Columns:

@@ -16,7 +16,7 @@ _SIZES_SHOWN = 12
 
 def differing_groups(design: Design, fit: Model) -> Ints:
     """By forward selection. The fit should hold the trait's QTNs, or a group would stand for one of them."""
-    embedded, chosen = design.relatedness.embedded_groups, list[int]()
+    embedded, chosen = design.relatedness.groups_in(fit.covariance, slice(None)), list[int]()
     shares_in = fit.contest(embedded)
     while len(chosen) < min(len(embedded), fit.freedom // 4):
         shares = shares_in(fit)
@@ -31,7 +31,7 @@ def differing_groups(design: Design, fit: Model) -> Ints:
 def allowing_for(design: Design, null: AnyModel, groups: Ints) -> AnyModel:
     if not len(groups):
         return null
-    return null.refitted(np.vstack([null.fixed, design.relatedness.embedded_groups[groups]]))
+    return null.refitted(np.vstack([null.fixed, design.relatedness.groups_in(null.covariance, groups)]))
 
 
 def describe(design: Design, chosen: Ints) -> str:

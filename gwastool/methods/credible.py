@@ -49,13 +49,14 @@ class Neighbourhood:
 
     def embedded(self, snp: int, columns: Columns, fit: Model) -> list[Floats]:
         """The rows by which a SNP with these `columns` enters the fit."""
-        own = self.few[1].take(np.flatnonzero(self.window.snps == snp)) if self.few else columns.embedded(fit)
+        at, site = np.flatnonzero(self.window.snps == snp), self.design.panel.rows[[snp]]
+        own = self.few[1].take(at) if self.few else columns.embedded(fit, site)
         return [rows[0] for rows in own[: 1 + self.nonadditive] if rows is not None]
 
 
 def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
-    """Many are embedded together, since each embedding reads all n^2 eigenvectors."""
-    for block in parallel.blocks(len(leads), _LEADS_TOGETHER):
+    """Many are embedded together, where each embedding reads all n^2 eigenvectors."""
+    for block in parallel.blocks(len(leads), _LEADS_TOGETHER if fit.covariance.exact else 1):
         windows = [design.genome.neighbours(snp) for snp in leads[block].tolist()]
         pairs = list(zip(windows, nonadditive[block].tolist(), strict=True))
         few = [
@@ -63,7 +64,14 @@ def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) 
             for own, both in pairs
         ]
         rows = [part for own in few if own for part in own if part is not None]
-        whole = embedded_rows(np.vstack([np.empty((0, design.panel.n)), *rows]), fit.covariance)
+        snps = [
+            window.snps
+            for window, own in zip(windows, few, strict=True)
+            for part in own or ()
+            if part is not None
+        ]
+        sites = design.panel.rows[np.concatenate([leads[:0], *snps])]
+        whole = embedded_rows(np.vstack([np.empty((0, design.panel.n)), *rows]), sites, fit.covariance)
         parts = iter(np.split(whole, np.cumsum(list(map(len, rows)), dtype=np.int64)))
         for (window, both), own in zip(pairs, few, strict=True):
             yield Neighbourhood(
@@ -84,7 +92,9 @@ def _shares_of_many(design: Design, fit: Model, snps: Ints, nonadditive: bool) -
     """Embedding costs n^2 a SNP. So only the best and a sample are, and the others borrow their lengths."""
 
     def exactly(chosen: Ints) -> Floats:
-        return filled_columns(design, chosen, nonadditive).embedded(fit).shares(fit)
+        return (
+            filled_columns(design, chosen, nonadditive).embedded(fit, design.panel.rows[chosen]).shares(fit)
+        )
 
     most = max(_LEAST_EXACT, _EXACT_PRODUCTS // design.panel.n**2)
     if len(snps) <= most:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.interface import Covariance, Whitening
 from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.dominance import shows_dominance
 from gwastool.core.genotypes.interface import Panel
@@ -22,6 +22,7 @@ from gwastool.methods.twins import Twins
 from gwastool.settings.methods import GeneAction
 
 FOLDS = 10
+MOST_SCREENED = 500  # by default. The papers' n / log n would make time grow with the cube of the samples
 _LEAST_FREEDOM = 10
 _INFLATION_SNPS = 20_000
 _LOG_RATIO_STEP, _LEAST_LOG_RATIO = 0.25, -9
@@ -67,13 +68,21 @@ class Design:
         return basis
 
     @once
-    def embedded_covariates(self) -> Floats:
+    def _embedded_covariates(self) -> Floats:
         return self.covariance.embed(self.covariates)
+
+    def posed(self, responses: Floats) -> tuple[Covariance, Floats, Floats]:
+        """A covariance for their models without SNPs, with the covariates and the responses embedded."""
+        posed, embedded = self.covariance.posed(
+            self.covariates, responses, responses[:0], self.panel.rows[:0]
+        )
+        own = posed is self.covariance
+        return posed, self._embedded_covariates if own else posed.embed(self.covariates), embedded
 
     def _typical_fit(self, heritability: float) -> Fit:
         """For what depends on the model but not on the trait."""
         trait, ratio = np.cos(np.arange(self.panel.n)), heritability / (1 - heritability)
-        return Fit.at(self.covariance, self.embedded_covariates, trait, ratio)
+        return Fit.at(self.covariance, self._embedded_covariates, trait, ratio)
 
     def gaussian_threshold(self, alpha: float) -> float:
         """It depends on the panel far more than on the trait, so traits share that of heritability 0.5."""
@@ -133,9 +142,9 @@ class Design:
     def inflation_lengths(self, null: Fit) -> Floats:
         """`whitened_squares` of the inflation panel. Traits share those of the nearest ratio on a grid."""
         step = round(max(np.log(null.ratio), _LEAST_LOG_RATIO) / _LOG_RATIO_STEP)
-        near = Fit.at(null.covariance, null.fixed, null.trait, np.exp(step * _LOG_RATIO_STEP))
+        near = Fit.at(self.covariance, self._embedded_covariates, null.trait, np.exp(step * _LOG_RATIO_STEP))
         lengths = self._lengths.get(step, lambda: whitened_squares(self.inflation_panel, near))
-        return lengths * null.whiten.mean_weight(0) / near.whiten.mean_weight(0)
+        return lengths * Whitening(self.covariance, null.ratio).mean_weight(0) / near.whiten.mean_weight(0)
 
     @once
     def folds(self) -> Ints:
@@ -143,4 +152,4 @@ class Design:
 
     def screen_size(self, given: int | None) -> int:
         n = self.panel.n
-        return given or min(n - 1, max(300, int(n / np.log(n))))
+        return given or min(n - 1, max(300, int(n / np.log(n))), MOST_SCREENED)

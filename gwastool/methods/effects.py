@@ -3,10 +3,9 @@
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.mixed.fit import embedded_snps
 from gwastool.core.mixed.model import AnyModel
 from gwastool.core.regression.least_squares import extend_basis, residual_of
-from gwastool.methods.columns import heterozygosity_of
+from gwastool.methods.columns import embedded_columns, heterozygosity_of
 from gwastool.methods.findings import LeastSquaresFit, Tests, not_computed
 from gwastool.methods.trait import Trait
 
@@ -20,7 +19,7 @@ def with_snps(null: AnyModel, embedded: Floats) -> tuple[AnyModel, Ints]:
 def joint_effects(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
     """Effects and standard errors in one mixed model. NaN for a SNP that the earlier ones explain."""
     null = trait.raw_null
-    fit, fitted = with_snps(null, embedded_snps(trait.design.panel, snps, null.covariance))
+    fit, fitted = with_snps(null, embedded_columns(trait.design, snps, False, null).genotypes)
     effects, errors = not_computed(len(snps)), not_computed(len(snps))
     effects[fitted], errors[fitted] = (part[len(null.fixed) :] * trait.spread for part in fit.effects())
     return effects, errors

@@ -59,16 +59,19 @@ class JointTrait:
         return Cells(self._values, self.design.covariates)
 
     def _fit(self, filled: Floats, cells: Cells) -> JointFit:
-        design = self.design
-        embedded = design.covariance.embed(filled)
-        return JointFit.by_reml(
-            design.covariance, design.embedded_covariates, embedded, None if cells.complete else cells.noise()
-        )
+        # The mean is more heritable than any environment, and so needs a solution of its own.
+        covariance, fixed, embedded = self.design.posed(np.vstack([filled, filled.mean(axis=0)]))
+        return JointFit.by_reml(covariance, fixed, embedded[:-1], None if cells.complete else cells.noise())
+
+    @property
+    def raw(self) -> Floats:
+        """(E, n), with absent cells filled."""
+        return self._cells.filled()
 
     @once
     def raw_null(self) -> JointFit:
         """Of the trait's own values. Effects come from these."""
-        return self._fit(self._cells.filled(), self._cells)
+        return self._fit(self.raw, self._cells)
 
     @once
     def ranked(self) -> list[bool]:
@@ -99,7 +102,7 @@ class JointTrait:
     def null(self) -> JointFit:
         """The model without SNPs, for what P values come from."""
         filled, cells = self._tested
-        if np.array_equal(filled, self._cells.filled()):
+        if np.array_equal(filled, self.raw):
             return self.raw_null
         fit = self._fit(filled, cells)
         # Ranks make each environment normal, but not the table: a line's noise may still follow its level.

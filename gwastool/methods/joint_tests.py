@@ -10,11 +10,12 @@ from gwastool.core.joint.fit import JointFit, Scores
 from gwastool.core.joint.patterns import chances_of_varying
 from gwastool.core.sampler.model import effect_sizes
 from gwastool.core.significance import pair_minus_log10_p
-from gwastool.methods.columns import Columns, columns_of
-from gwastool.methods.confounding import allowing_for
+from gwastool.methods.columns import Columns, embedded_columns
 from gwastool.methods.findings import ByEnvironment, Tests
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.locus_tests import Leads, leaving_out, with_loci
+from gwastool.methods.nulls import Nulls, nulls_near
+from gwastool.methods.trait import Trait
 
 _CLEAR = 2  # standard errors
 
@@ -76,14 +77,12 @@ def _varied(joint: JointTrait, snps: Ints) -> Floats:
     return np.where(np.transpose(differ), 1, np.nan)
 
 
-def jointly(
-    joint: JointTrait, null: JointFit, tests: Tests, groups: Ints, leads: Leads, calls: Ints
-) -> Tests:
-    """The `tests` of the mean, with the joint model's P. `null` already has the `groups`."""
-    design = joint.design
-    found = raw = _given_calls(null, leads, calls)
-    if joint.null is not joint.raw_null:
-        raw = _given_calls(allowing_for(design, joint.raw_null, groups), leads, calls)
+def jointly(joint: JointTrait, nulls: Nulls, tests: Tests, leads: Leads, calls: Ints) -> Tests:
+    """The `tests` of the mean, with the joint model's P."""
+    assert nulls.joint_tested and nulls.joint_raw
+    found = raw = _given_calls(nulls.joint_tested, leads, calls)
+    if nulls.joint_raw is not nulls.joint_tested:
+        raw = _given_calls(nulls.joint_raw, leads, calls)
     explained = np.where(np.isnan(tests.effects), np.nan, 1)
     logs, varies = (
         found.additive.minus_log10_p() * explained,
@@ -97,9 +96,11 @@ def jointly(
     return replace(tests, minus_log10_p=combined, by_pattern=logs[1:].T, by_environment=each)
 
 
-def alone(joint: JointTrait, tests: Tests, groups: Ints) -> ByEnvironment | None:
+def alone(trait: Trait, tests: Tests, groups: Ints) -> ByEnvironment | None:
     """Of each SNP with no other in the model."""
-    columns = columns_of(joint.design, tests.snps, dominance=False).embedded(joint.null)
+    assert trait.joint
+    none = np.empty(0, np.int64)
+    nulls = nulls_near(trait, groups, none, none)
+    columns = embedded_columns(trait.design, tests.snps, False, nulls.model)
     leads = Leads(tests.snps, columns, np.zeros(len(tests.snps), bool))
-    null = allowing_for(joint.design, joint.null, groups)
-    return jointly(joint, null, tests, groups, leads, np.empty(0, np.int64)).by_environment
+    return jointly(trait.joint, nulls, tests, leads, none).by_environment

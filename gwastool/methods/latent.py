@@ -10,6 +10,7 @@ from scipy import special
 from gwastool.core.arrays import Floats
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import HERITABILITY
+from gwastool.core.sampler.truncated import redraw_within
 from gwastool.methods.trait import Trait
 
 _STRAYS, _OTHERS = 1.0, 19.0  # the beta prior on the share of such samples
@@ -36,13 +37,18 @@ class LatentValues:
 
     def redraw(self, chain: Chain) -> None:
         """Given the chain's model, which then takes them as its response."""
-        diagonal, by_chance = self._trait.design.sampling.diagonal, self._strays * self._class_shares
+        design, by_chance = self._trait.design, self._strays * self._class_shares
         embedded, spread = chain.draw_mean(self._random)
-        mean, variances = diagonal.restore(embedded), spread**2 / chain.model.weights[chain.at[HERITABILITY]]
-        leaks = by_chance / (by_chance + 1 - self._strays)
-        bounds = np.array([self._low - mean, self._high - mean, leaks])
-        self._values = mean + diagonal.redraw_within(self._values - mean, bounds, variances, self._random)
+        mean, leaks = (
+            design.covariance.restore(embedded.astype(np.float32)),
+            by_chance / (by_chance + 1 - self._strays),
+        )
+        weights = (chain.model.weights[chain.at[HERITABILITY]] / spread**2).astype(np.float32)
+        residual, bounds = self._values - mean, np.array([self._low - mean, self._high - mean, leaks])
+        state = self._random.integers(1 << 63, size=1, dtype=np.uint64)
+        redraw_within(design.relatedness.eigenvectors_by_sample, weights, residual, bounds, state)
+        self._values = mean + residual
         self._redraw_strays(leaks)
         if self._trait.binary:  # one cut sets no scale, which would drift
             self._values = self._first_cut + (self._values - self._first_cut) / spread
-        chain.respond(diagonal.embed(self._values))
+        chain.respond(design.covariance.embed(self._values.astype(np.float32)))

@@ -8,28 +8,29 @@ import numpy as np
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.choice import covariances_without
-from gwastool.core.covariance.interface import Covariance
-from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.covariance.interface import Covariance, Lengths
+from gwastool.core.covariance.kinship import kinship_snps
 from gwastool.core.joint.fit import JointFit, Scores
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.model import Model
-from gwastool.core.mixed.scan import Scan, scan
+from gwastool.core.mixed.scan import Scan, Scanner
 from gwastool.core.significance import minus_log10_p, pair_minus_log10_p, share_of_minus_log10_p
 from gwastool.errors import TraitError
-from gwastool.methods.columns import columns_of, heterozygosity_of
+from gwastool.methods.columns import embedded_columns, heterozygosity_of
 from gwastool.methods.confounding import allowing_for, differing_groups
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet, Dominance, Loci, Tests, not_computed
 from gwastool.methods.joint_tests import alone
 from gwastool.methods.loci import likely_model
 from gwastool.methods.locus_tests import modes_of
+from gwastool.methods.nulls import nulls_in, own_nulls
 from gwastool.methods.peaks import Peaks
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.threshold import genome_wide_threshold
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Association, Calling
 
-# Each part that --loco leaves out costs an eigendecomposition, so the contigs of a draft share parts.
+# Each part that --loco leaves out costs a covariance, so the contigs of a draft share parts.
 MOST_LEFT_OUT = 50
 _CLEAR_DOMINANCE = 2  # standard errors
 
@@ -52,14 +53,16 @@ def _left_out(design: Design) -> Iterator[tuple[Ints, Covariance]]:
         if len(names) <= MOST_LEFT_OUT
         else (np.cumsum(sizes) - sizes) * MOST_LEFT_OUT // panel.m
     )
-    used = evenly_spaced(panel.m, KINSHIP_SNPS)
+    used = kinship_snps(panel)
     used_parts, tested_parts = (
         part_of[np.searchsorted(names, own)] for own in (chromosomes[used], design.genome.chromosomes)
     )
     if len(np.unique(used_parts)) < 2:
         raise TraitError("--loco needs SNPs on at least two chromosomes")
     parts = np.unique(tested_parts)
-    covariances = covariances_without(panel, used, [used[used_parts == part] for part in parts])
+    covariances = covariances_without(
+        panel, design.relatedness.genome.order, [used[used_parts == part] for part in parts]
+    )
     return zip((np.flatnonzero(tested_parts == part) for part in parts), covariances, strict=True)
 
 
@@ -68,7 +71,7 @@ def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
     design, none = trait.design, np.empty(0, np.int64)
     if calling.test == "raw" or not len(differing_groups(design, trait.model)):
         return none
-    return differing_groups(design, likely_model(trait, Posterior(trait, none, none))[0])
+    return differing_groups(design, likely_model(trait, Posterior(trait, none, none), none)[1])
 
 
 def _blank_scan(trait: Trait, association: Association) -> GenomeScan:
@@ -83,19 +86,13 @@ def _blank_scan(trait: Trait, association: Association) -> GenomeScan:
     return GenomeScan(tests, np.zeros(m), groups, threshold)
 
 
-def _nulls(trait: Trait, groups: Ints, covariance: Covariance | None) -> tuple[Fit, Fit | JointFit]:
-    """For the effects and for the tests, which may be one. `covariance` replaces the design's."""
-    design, joint = trait.design, trait.joint
-    if covariance is None:
-        raw = allowing_for(design, trait.raw_null, groups)
-        if joint:
-            return raw, allowing_for(design, joint.null, groups)
-        return raw, allowing_for(design, trait.tested_null, groups) if trait.tests_scores else raw
-    fixed = covariance.embed(np.vstack([design.covariates, design.relatedness.groups.standardised(groups)]))
-    raw = Fit.by_reml(covariance, fixed, covariance.embed(trait.standardised))
-    if joint:
-        return raw, JointFit.by_reml(covariance, fixed, covariance.embed(joint.tested), joint.null.noise)
-    return raw, Fit.by_reml(covariance, fixed, covariance.embed(trait.tested)) if trait.tests_scores else raw
+def _nulls(trait: Trait, groups: Ints, covariance: Covariance) -> tuple[Fit, Fit | JointFit]:
+    """For the effects and for the tests, which may be one."""
+    if covariance is trait.design.covariance and (covariance.exact or not len(groups)):
+        nulls = own_nulls(trait, groups)
+    else:
+        nulls = nulls_in(covariance, trait, groups, np.empty((0, covariance.n)), groups[:0])
+    return nulls.raw, nulls.joint_tested or nulls.tested
 
 
 def _significance(tested: Scan, shares: Floats) -> Floats:
@@ -114,25 +111,27 @@ def _record_jointly(filled: GenomeScan, snps: Ints, scores: Scores) -> None:
 
 
 def scan_genome(traits: Sequence[Trait], association: Association) -> list[GenomeScan]:
-    """Traits of one design, which share the embedding of every SNP."""
+    """Traits of one design, which share every SNP's length."""
     design, settings, genotypic = traits[0].design, association.scanning, association.genotypic_scan
     assert settings is not None
     panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, association), traits)
 
-    def fill(snps: Ints | slice, covariance: Covariance | None) -> None:
+    def fill(snps: Ints | slice, covariance: Covariance) -> None:
         nulls = [
             _nulls(trait, own.hidden_groups, covariance) for trait, own in zip(traits, scans, strict=True)
         ]
         numbers = scans[0].tests.snps[snps]
         heterozygosity = (lambda block: heterozygosity_of(design, numbers[block])) if genotypic else None
 
-        def test_jointly(block: slice, embedded: Floats) -> None:
+        def test_jointly(block: slice, rows: Floats, lengths: Lengths) -> None:
             for filled, (_, null) in zip(scans, nulls, strict=True):
                 if isinstance(null, JointFit):
-                    _record_jointly(filled, numbers[block], null.scores(embedded))
+                    scores = null.scores(null.covariance.embed(rows), lengths=lengths)
+                    _record_jointly(filled, numbers[block], scores)
 
         single = {id(null): null for pair in nulls for null in pair if isinstance(null, Fit)}
-        found = scan(panel.take(snps), list(single.values()), settings.exact, heterozygosity, test_jointly)
+        scanner = Scanner(panel.take(snps), covariance, design.covariates, heterozygosity)
+        found = scanner.scan(list(single.values()), settings.exact, test_jointly)
         results = dict(zip(single, found, strict=True))
 
         def record(trait: Trait, filled: GenomeScan, null: Model, raw: Scan) -> None:
@@ -154,7 +153,7 @@ def scan_genome(traits: Sequence[Trait], association: Association) -> list[Genom
         for snps, covariance in _left_out(design):
             fill(snps, covariance)
     else:
-        fill(slice(None), None)
+        fill(slice(None), design.covariance)
     return scans
 
 
@@ -163,12 +162,12 @@ def lead_snps(trait: Trait, scanned: GenomeScan) -> Loci:
     tests, unknown = scanned.tests.take(np.array(list(peaks), np.int64)), not_computed(len(peaks))
     if own := tests.dominance:
         null = allowing_for(design, trait.raw_null, scanned.hidden_groups)
-        genotypes, heterozygosity = columns_of(design, tests.snps, dominance=True).embedded(null)
+        genotypes, heterozygosity = embedded_columns(design, tests.snps, True, null)
         assert heterozygosity is not None
         clear = np.abs(own.effects) > _CLEAR_DOMINANCE * own.errors
         own.modes[:] = modes_of(null.pairs(genotypes, heterozygosity), clear, design.panel.store.ploidy)
     if trait.joint and peaks:
-        tests = replace(tests, by_environment=alone(trait.joint, tests, scanned.hidden_groups))
+        tests = replace(tests, by_environment=alone(trait, tests, scanned.hidden_groups))
     return Loci(
         tests, list(peaks.values()), np.ones(len(peaks), bool), unknown, unknown, scanned.hidden_groups
     )

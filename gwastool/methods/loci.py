@@ -11,14 +11,15 @@ from gwastool.core.genotypes.dominance import mirrored
 from gwastool.core.mixed.model import Model
 from gwastool.core.sampler.loci import LEAST_PROBABILITY
 from gwastool.methods.calling import calls_at_alpha, calls_at_fdr
-from gwastool.methods.columns import Columns, columns_of
-from gwastool.methods.confounding import allowing_for, differing_groups
+from gwastool.methods.columns import Columns, embedded_columns
+from gwastool.methods.confounding import differing_groups
 from gwastool.methods.credible import credible_set, located, neighbourhoods
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet, Loci, Tests
 from gwastool.methods.genome import LOCUS_R2, Window
 from gwastool.methods.joint_tests import jointly
 from gwastool.methods.locus_tests import Leads, leaving_out, locus_tests, with_loci
+from gwastool.methods.nulls import Nulls, nulls_near
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Calling
@@ -36,12 +37,13 @@ class _Row(NamedTuple):
     credible_set: CredibleSet
 
 
-def likely_model(trait: Trait, posterior: Posterior) -> tuple[Model, Ints]:
-    """The model with the likely leads, and the locus of each of its fixed effects, or -1."""
-    likely, null = np.arange(np.sum(posterior.probabilities >= _LIKELY)), trait.model
-    nonadditive = posterior.nonadditive[likely]
-    columns = columns_of(trait.design, posterior.leads[likely], bool(nonadditive.any())).embedded(null)
-    return with_loci(null, columns, nonadditive, likely)
+def likely_model(trait: Trait, posterior: Posterior, groups: Ints) -> tuple[Nulls, Model, Ints]:
+    """The nulls with the `groups`, the model with the likely leads, and each effect's locus, or -1."""
+    likely = np.arange(np.sum(posterior.probabilities >= _LIKELY))
+    leads, nonadditive = posterior.leads[likely], posterior.nonadditive[likely]
+    nulls = nulls_near(trait, groups, leads, leads[nonadditive])
+    columns = embedded_columns(trait.design, leads, bool(nonadditive.any()), nulls.model)
+    return nulls, *with_loci(nulls.model, columns, nonadditive, likely)
 
 
 def _may_move(design: Design, posterior: Posterior, lead: int, snp: int, leads: list[int]) -> bool:
@@ -70,7 +72,9 @@ def _placed(
         sets.append(credible_set(design, leads[index], neighbours, shares, others.freedom))
     genotypes, heterozygosity = zip(*chosen, strict=True)
     columns = Columns(np.vstack(genotypes), np.vstack(heterozygosity) if design.dominance else None)
-    return Leads(np.array(leads), columns.embedded(fit), posterior.nonadditive), sets
+    return Leads(
+        np.array(leads), columns.embedded(fit, design.panel.rows[leads]), posterior.nonadditive
+    ), sets
 
 
 def _rows(design: Design, signal: int, lead: int, probability: float, own: CredibleSet) -> list[_Row]:
@@ -104,26 +108,24 @@ def _mirrored(design: Design, tests: Tests, snps: Ints) -> Tests:
 
 def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     design, signals = trait.design, posterior.probabilities
-    fit, owners = likely_model(trait, posterior)
-    groups = differing_groups(design, fit)
-    leads, sets = _placed(
-        design, allowing_for(design, fit, groups), np.append(owners, np.full(len(groups), -1)), posterior
-    )
+    nulls, fit, owners = likely_model(trait, posterior, np.empty(0, np.int64))
+    if len(groups := differing_groups(design, fit)):
+        nulls, fit, owners = likely_model(trait, posterior, groups)
+    leads, sets = _placed(design, fit, owners, posterior)
     rows = [row for at, own in enumerate(sets) for row in _rows(design, at, leads.snps[at], signals[at], own)]
     rows.sort(key=lambda row: -row.probability)
     of_row, snps, probabilities = (np.array([row[field] for row in rows]) for field in range(3))
     # One row speaks for each signal, since twins cannot be in a model together.
     speakers = np.unique(of_row, return_index=True)[1]
-    called, null = np.zeros(len(rows), bool), allowing_for(design, trait.tested_null, groups)
-    joint_null = allowing_for(design, trait.joint.null, groups) if trait.joint else None
+    called = np.zeros(len(rows), bool)
     if calling.fdr is None:
-        called[speakers] = calls_at_alpha(trait, signals, joint_null or null, leads, calling.alpha)
+        called[speakers] = calls_at_alpha(trait, signals, nulls.model, leads, calling.alpha)
     else:
         called[np.sort(speakers)] = calls_at_fdr(probabilities[np.sort(speakers)], calling.fdr)
     calls = np.flatnonzero(called[speakers])
-    tests, kept = locus_tests(trait, null, groups, leads, calls, posterior.effect_variance)
-    if trait.joint and joint_null:
-        tests = jointly(trait.joint, joint_null, tests, groups, leads, calls)
+    tests, kept = locus_tests(trait, nulls, leads, calls, posterior.effect_variance)
+    if trait.joint:
+        tests = jointly(trait.joint, nulls, tests, leads, calls)
     tests = tests.take(of_row)
     tests = tests if np.array_equal(snps, tests.snps) else _mirrored(design, tests, snps)
     called &= ~np.isnan(tests.effects)  # likelier calls explain it completely

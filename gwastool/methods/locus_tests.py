@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.mixed.fit import Fit
+from gwastool.core.mixed.fit import Fit, embedded_rows
 from gwastool.core.mixed.model import AnyModel
 from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.regression.least_squares import without
 from gwastool.core.significance import minus_log10_p, pair_minus_log10_p
 from gwastool.methods.columns import Columns
-from gwastool.methods.confounding import allowing_for
+from gwastool.methods.design import Design
 from gwastool.methods.effects import with_snps
 from gwastool.methods.findings import PARTIAL, Dominance, Tests, not_computed
+from gwastool.methods.nulls import Nulls
 from gwastool.methods.trait import Trait
 
 _PLAIN_DOMINANCE = 4  # standard errors
@@ -98,19 +100,29 @@ def _on_own_scale(null: Fit, leads: Leads, calls: Ints, ploidy: int) -> Tests:
     return tests
 
 
+def _length_errors(design: Design, fit: Fit, snps: Ints) -> Floats:
+    """Each SNP's true x'V^-1 x over that of its embedding."""
+    rows, covariance = without(design.panel.centred(snps), design.covariates), fit.covariance
+    embedded = fit.whiten(embedded_rows(rows, design.panel.rows[snps], covariance))
+    errors: Floats = covariance.solved_lengths(rows, fit.ratio) / np.einsum("ij,ij->i", embedded, embedded)
+    return errors
+
+
 def locus_tests(
-    trait: Trait, null: Fit, groups: Ints, leads: Leads, calls: Ints, effect_variance: float
+    trait: Trait, nulls: Nulls, leads: Leads, calls: Ints, effect_variance: float
 ) -> tuple[Tests, Floats]:
-    """Given the calls, and `null` with its `groups`. Also returns what the prior leaves of a real effect."""
+    """Given the calls. Also returns what the prior leaves of a real effect."""
     design, panel = trait.design, trait.design.panel
-    tests, fit = _given_calls(null, leads, calls, panel.store.ploidy)
+    tests, fit = _given_calls(nulls.tested, leads, calls, panel.store.ploidy)
+    raw = _on_own_scale(nulls.raw, leads, calls, panel.store.ploidy) if trait.tests_scores else tests
+    if not fit.covariance.exact and len(plain := calls[~leads.nonadditive[calls]]):
+        factors = np.sqrt(_length_errors(design, fit, leads.snps[plain]))
+        for own in (tests, raw)[: 1 + trait.tests_scores]:
+            own.errors[plain] /= factors
+        squares = np.square(tests.effects / tests.errors)[plain]
+        tests.minus_log10_p[plain] = minus_log10_p(squares / (fit.freedom + 1 + squares), fit.freedom + 1)
     variance = effect_variance * (1 + fit.ratio) * fit.squares / (fit.freedom + 1)
     kept = variance / (variance + tests.errors**2 * panel.sum_squares[leads.snps] / panel.n)
-    raw = (
-        _on_own_scale(allowing_for(design, trait.raw_null, groups), leads, calls, panel.store.ploidy)
-        if trait.tests_scores
-        else tests
-    )
     count, spread = len(kept), trait.spread
     effects, errors, modes = raw.dominance or (
         not_computed(count),

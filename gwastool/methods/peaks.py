@@ -9,7 +9,7 @@ from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.mixed.model import Model
 from gwastool.core.significance import share_at
-from gwastool.methods.columns import columns_of
+from gwastool.methods.columns import embedded_columns
 from gwastool.methods.credible import Neighbourhood, credible_set
 from gwastool.methods.design import Design
 from gwastool.methods.findings import CredibleSet
@@ -35,7 +35,7 @@ class Peaks:
             else share_at(self.threshold, fit.freedom)
         )
         for block in parallel.blocks(len(snps), _TESTED_TOGETHER):
-            shares = columns_of(self.design, snps[block], self.genotypic).embedded(fit).shares(fit)
+            shares = embedded_columns(self.design, snps[block], self.genotypic, fit).shares(fit)
             if (still := shares > needed).any():
                 return int(block.start + still.argmax())
         return len(snps)
@@ -64,7 +64,7 @@ class Peaks:
                 passing[~np.isin(passing, neighbours.snps)],
             )
             if len(passing):
-                for rows in columns_of(design, np.array([lead]), self.genotypic).embedded(fit):
+                for rows in embedded_columns(design, np.array([lead]), self.genotypic, fit):
                     if rows is not None and fit.freedom > 3 and fit.shares(rows)[0] > 0:
                         fit = fit.adding(rows[0])
                 passing = passing[self._first_still_passing(fit, passing) :]

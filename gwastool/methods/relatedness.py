@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from gwastool.core.arrays import Floats
+import numpy as np
+
+from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.choice import covariance_from, covariance_of
-from gwastool.core.covariance.interface import Covariance, Diagonal
+from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import evenly_spaced, kinship
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.parallel import once
@@ -36,7 +38,7 @@ class Relatedness:
         covariance = (
             covariance_from(self._given_kinship())
             if self._given_kinship
-            else covariance_of(self.genome.panel)
+            else covariance_of(self.genome.panel, self.genome.order, self.model.pcs or 0)
         )
         negative = f"{covariance.most_negative:.1%} of the largest"
         if covariance.most_negative < _MOST_NEGATIVE_EIGENVALUE:
@@ -48,8 +50,8 @@ class Relatedness:
         return covariance
 
     @once
-    def diagonal(self) -> Diagonal:
-        return self.covariance.diagonal()
+    def eigenvectors_by_sample(self) -> Floats:
+        return np.ascontiguousarray(self.covariance.vectors.T, np.float32)
 
     @once
     def _sampled(self) -> Panel:
@@ -67,8 +69,12 @@ class Relatedness:
         return find_groups(self.genome.panel, self.covariance, self._sampled if self.outbred else None)
 
     @once
-    def embedded_groups(self) -> Floats:
+    def _embedded_groups(self) -> Floats:
         return self.covariance.embed(self.groups.standardised(slice(None)))
+
+    def groups_in(self, covariance: Covariance, chosen: Ints | slice) -> Floats:
+        own = covariance is self.covariance
+        return self._embedded_groups[chosen] if own else covariance.embed(self.groups.standardised(chosen))
 
     @once
     def covariates(self) -> dict[str, Floats]:

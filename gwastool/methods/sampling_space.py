@@ -7,6 +7,7 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.covariance.interface import Covariance
 from gwastool.core.genotypes.dominance import MODES, effects_of, heterozygosity
 from gwastool.core.imputation import fill_some
 from gwastool.core.parallel import Memo, once
@@ -45,10 +46,7 @@ class SamplingSpace:
         # The design holds this. A cycle would keep every finished design's arrays until a collection.
         self._design: Design = weakref.proxy(design)
         panel, relatedness = design.panel, design.relatedness
-        self.diagonal = relatedness.diagonal
-        self.background = model.background(
-            self.diagonal.values, self.diagonal.embed(design.covariates).astype(float)
-        )
+        self._background = model.background(design.covariance, design.covariates)
         self.prior = model.prior(panel.n, model.expected_qtns(panel.m, relatedness.genome.panel.m))
         self.terms = _terms(design)
         counts = np.bincount(self.terms, minlength=panel.m)
@@ -56,8 +54,11 @@ class SamplingSpace:
         self._shares = model.prior_shares(counts, panel.minor_frequency)
         self.first_group = len(MODES) * panel.m
         self.may_curve = self._is_term & design.shows_dominance if design.dominance else None
-        self.groups = self.diagonal.embed(relatedness.groups.standardised(slice(None)))
         self._scales: Memo[float, Floats] = Memo()
+
+    def background(self, covariance: Covariance) -> model.Background:
+        own = covariance is self._design.covariance
+        return self._background if own else model.background(covariance, self._design.covariates)
 
     def shares(self, terms: Ints) -> Floats:
         """(choices of prior, terms) shares of the SNPs' prior."""
@@ -102,6 +103,14 @@ class SamplingSpace:
             return snps[:0]
         snps = snps[self.may_curve[snps]]
         return (snps + len(self.terms) * np.arange(1, len(MODES))[:, None]).ravel()
+
+    def carriers(self, terms: Ints) -> Floats:
+        """The share of the samples on a term's rarer side, as far as its tails go."""
+        modes, snps = np.divmod(terms, len(self.terms))
+        classes = self._design.panel.classes()[snps] / self._design.panel.n
+        others, rarer_homozygotes = 1 - classes.max(axis=1), classes[:, [0, -1]].min(axis=1)
+        shares: Floats = np.where((modes > 0) & (rarer_homozygotes > 0), rarer_homozygotes, others)
+        return shares
 
     @once
     def well_carried(self) -> Bools:

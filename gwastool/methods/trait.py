@@ -57,8 +57,8 @@ class Trait:
             raise TraitError("the covariates explain the trait completely; is it among them?")
 
     def null_fit(self, response: Floats) -> Fit:
-        covariance = self.design.covariance
-        return Fit.by_reml(covariance, self.design.embedded_covariates, covariance.embed(response))
+        covariance, fixed, embedded = self.design.posed(response[None])
+        return Fit.by_reml(covariance, fixed, embedded[0])
 
     @once
     def tests_scores(self) -> bool:

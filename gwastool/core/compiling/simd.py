@@ -103,6 +103,21 @@ def gather(_: Any, array: Any, offset: Any, indices: Any) -> Any:
 
 
 @intrinsic
+def lookup(_: Any, table: Any, indices: Any) -> Any:
+    """The lanes of `table` at `indices`. LLVM makes one permutation of it where the CPU has that."""
+    kind = Lanes(table.dtype, indices.count)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = ir.Constant(context.get_value_type(kind), ir.Undefined)
+        for position in map(_INT32, range(indices.count)):
+            item = builder.extract_element(values[0], builder.extract_element(values[1], position))
+            result = builder.insert_element(result, item, position)
+        return result
+
+    return kind(table, indices), build
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, values[2].type), align=1)

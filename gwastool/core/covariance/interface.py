@@ -1,8 +1,11 @@
 """What the mixed model may ask of a kinship K, however that is held.
 
 K is centred, as every model has an intercept, and its diagonal averages 1. For a ratio g of the polygenic to
-the residual variance, V = gK + I. A covariance works in orthonormal coordinates of its own choice: rows over
-the samples are `embed`ded in them, and `restore`d. Lengths and products are the same in both.
+the residual variance, V = gK + I. A covariance works in orthonormal coordinates in which it takes V for
+diagonal: rows over the samples are `embed`ded in them, and `restore`d.
+
+A covariance that is not `exact` must be `posed` for a trait, and told where each SNP lies. A SNP's *site* is
+its row in the store.
 """
 
 from abc import ABC, abstractmethod
@@ -10,88 +13,92 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gwastool.core.arrays import Floats
+from gwastool.core.arrays import Floats, Ints
+
+NOWHERE = -1  # the site of a row that is no SNP
+Lengths = Callable[[tuple[float, ...]], Floats]  # from some ratios to (rows, ratios) x'V^-1 x
 
 
-class Whitening(ABC):
+class Whitening:
     """The symmetric V^-1/2 at one ratio. Applied twice it solves with V."""
 
-    log_determinant: float  # of V
+    def __init__(self, covariance: "Covariance", ratio: float) -> None:
+        self._values, self.root_weights = covariance.values, np.sqrt(covariance.weights(ratio))
+        self.log_determinant = covariance.log_determinant(ratio)
 
-    @abstractmethod
     def __call__(self, embedded: Floats) -> Floats:
         """Of a vector or of each row, as a new array."""
+        return embedded * self.root_weights
 
-    @abstractmethod
-    def rows(self, block: slice) -> Floats:
-        """Some rows of the matrix that takes a vector over the samples to its whitened embedding."""
-
-    @abstractmethod
     def mean_weight(self, skipped: int) -> float:
         """x'V^-1 x / x'x for a typical SNP, once its part along the `skipped` leading components is gone."""
+        return float(np.average(self.root_weights[skipped:] ** 2, weights=self._values[skipped:] + 1e-9))
 
-    @abstractmethod
     def median_weight(self) -> float:
-        """Of the eigenvalues of V^-1, roughly."""
-
-
-class Diagonal(ABC):
-    """Coordinates in which K is diagonal, for the sampler. A covariance that lacks them may approximate K."""
-
-    values: Floats
-
-    @abstractmethod
-    def embed(self, rows: Floats) -> Floats:
-        """In single precision."""
-
-    @abstractmethod
-    def restore(self, embedded: Floats) -> Floats: ...
-
-    @abstractmethod
-    def redraw_within(
-        self, residual: Floats, bounds: Floats, variances: Floats, random: np.random.Generator
-    ) -> Floats:
-        """One step of a Markov chain on a normal vector over the samples, which mostly stays between bounds.
-
-        Its mean is 0, and it has these `variances` in these coordinates. `bounds` is (3, n): each sample's
-        low and high, and the factor on its density outside them. A sample with equal bounds stays.
-        """
+        return float(np.median(self.root_weights) ** 2)
 
 
 class Covariance(ABC):
     n: int
-    most_negative: (
-        float  # K's lowest eigenvalue before it was clipped to 0, as a share of the largest in size
-    )
+    exact: bool
+    vectors: Floats  # (rank, n): the first coordinates' axes. The other coordinates share one weight
+    values: Floats  # (n,): K's diagonal in the coordinates, with the leading eigenvalues first
+    most_negative = 0.0  # K's lowest eigenvalue before it was clipped to 0, as a share of the largest in size
 
     @abstractmethod
-    def embed(self, rows: Floats) -> Floats:
-        """Rows in single precision stay so."""
+    def embed(self, rows: Floats, sites: Ints | None = None) -> Floats:
+        """Rows in single precision stay so. With their `sites`, this need not be linear."""
 
     @abstractmethod
-    def restore(self, embedded: Floats) -> Floats: ...
+    def restore(self, embedded: Floats) -> Floats:
+        """Undoes `embed` without sites."""
 
     @abstractmethod
+    def weights(self, ratio: float) -> Floats:
+        """(n,) the diagonal of V^-1."""
+
+    @abstractmethod
+    def log_determinant(self, ratio: float) -> float:
+        """Of V."""
+
+    @abstractmethod
+    def lengths(self, rows: Floats, sites: Ints) -> Lengths:
+        """Of rows over the samples, in single precision, and to a few percent unless it is `exact`."""
+
+    @abstractmethod
+    def solved_lengths(self, rows: Floats, ratio: float) -> Floats:
+        """`lengths` to about 0.1%, which may take several passes over the genome for every 32."""
+
+    @abstractmethod
+    def posed(
+        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
+    ) -> tuple["Covariance", Floats]:
+        """A covariance that is accurate for models of the `responses` with about these fixed effects.
+
+        Also returns the responses in its coordinates. All rows are over the samples, and the `covariates`
+        are orthonormal.
+        """
+
     def leading(self, count: int) -> tuple[Floats, Floats]:
-        """The largest `count` eigenvalues, or all there are, and their embedded eigenvectors as rows."""
-
-    @abstractmethod
-    def whitening(self, ratio: float) -> Whitening: ...
-
-    @abstractmethod
-    def likelihood_terms(self, embedded: Floats) -> Callable[[float], tuple[Floats, float]]:
-        """For (k, n) rows X, what gives the (k, k) X V^-1 X' and the log determinant of V at any ratio."""
-
-    @abstractmethod
-    def lengths(self, embedded: Floats, ratios: tuple[float, ...]) -> Floats:
-        """(rows, ratios) x'V^-1 x, in the precision of the rows."""
-
-    @abstractmethod
-    def diagonal(self) -> Diagonal: ...
+        """The largest `count` eigenvalues, or all that are known, and their embedded eigenvectors as rows."""
+        count = min(count, len(self.vectors))
+        return self.values[:count], np.eye(count, self.n)
 
     def components(self, count: int) -> Floats:
         """(count, n) principal components of unit length, each with its largest entry positive."""
-        vectors = self.restore(self.leading(count)[1])
+        vectors = self.vectors[:count].astype(float)
         peaks = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)]
         signed: Floats = vectors * np.sign(peaks)[:, None]
         return signed
+
+    def likelihood_terms(self, embedded: Floats) -> Callable[[float], tuple[Floats, float]]:
+        """For (k, n) rows X, what gives the (k, k) X V^-1 X' and the log determinant of V at any ratio."""
+        rank = len(self.vectors)
+        leading, rest = embedded[:, :rank], embedded[:, rank:] @ embedded[:, rank:].T
+
+        def terms(ratio: float) -> tuple[Floats, float]:
+            weights = self.weights(ratio)
+            whitened = leading * np.sqrt(weights[:rank])
+            return whitened @ whitened.T + weights[-1] * rest, self.log_determinant(ratio)
+
+        return terms

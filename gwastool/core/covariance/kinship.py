@@ -14,6 +14,10 @@ def evenly_spaced(count: int, most: int) -> Ints:
     return np.arange(count) if count <= most else np.arange(most) * count // most
 
 
+def kinship_snps(panel: Panel) -> Ints:
+    return evenly_spaced(panel.m, KINSHIP_SNPS)
+
+
 def relationship_sum(panel: Panel, snps: Ints) -> Floats:
     """ZZ' over standardised SNPs. Blocks are added in a fixed order, whatever the threads."""
 
@@ -32,7 +36,7 @@ def relationship_sum(panel: Panel, snps: Ints) -> Floats:
 
 def kinship(panel: Panel) -> Floats:
     """ZZ'/m, whose diagonal averages 1. Every SNP of the panel must vary."""
-    snps = evenly_spaced(panel.m, KINSHIP_SNPS)
+    snps = kinship_snps(panel)
     total = relationship_sum(panel, snps)
     total /= len(snps)
     return total

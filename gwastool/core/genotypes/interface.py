@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.dosage_code import Coded
 
@@ -114,6 +115,23 @@ class Panel(ABC):
     def coded(self, snps: Ints | slice) -> Floats:
         """(len(snps), n) values."""
         return self.centred(snps) + self.mean[snps, None]
+
+    def blocks(self, count: int, values: int = 1 << 20) -> list[slice]:
+        """Parts of `count` SNPs, of about this many values once decoded."""
+        return parallel.blocks(count, max(values // self.n, 8))
+
+    def products(self, vectors: Floats) -> Floats:
+        """(m, k) products of the centred SNPs with (k, n) vectors, each to 0.1% of a typical one."""
+        single = vectors.T.astype(np.float32)
+        parts = parallel.each(lambda block: self.centred(block, np.float32) @ single, self.blocks(self.m))
+        return np.vstack(parts)
+
+    def combined(self, coefficients: Floats) -> Floats:
+        """(k, n) sums of the centred SNPs with (m, k) coefficients, as accurately, on one thread."""
+        total = np.zeros((coefficients.shape[1], self.n), np.float32)
+        for block in self.blocks(self.m):
+            total += coefficients[block].T.astype(np.float32) @ self.centred(block, np.float32)
+        return total
 
     @abstractmethod
     def take(self, snps: Ints | slice) -> Self: ...

@@ -67,6 +67,9 @@ class JointChain(BaseChain):
         self._patterns = np.zeros(most_terms, np.int64)
         self._effects, self._seen = np.zeros((2, most_terms, count))
 
+    def respond(self, response: Floats) -> None:
+        self._response = response
+
     @property
     def _held(self) -> Ints:
         return np.flatnonzero(self._slots != EMPTY)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from gwastool.core.arrays import Floats
-from gwastool.core.covariance.interface import Covariance
+from gwastool.core.covariance.interface import Covariance, Lengths
 from gwastool.core.joint.components import channel, diagonalise
 from gwastool.core.joint.noise import LineNoise, SnpNoise
 from gwastool.core.mixed.fit import Fit
@@ -135,9 +135,11 @@ class JointFit:
             noise = noise._replace(attenuations=self.noise.attenuations(restore(embedded), weights))
         return self.noise, noise
 
-    def scores(self, embedded: Floats, for_effects: bool = False) -> Scores:
-        residuals = self.freedom + 1
-        whole = self.covariance.lengths(embedded, tuple(fit.ratio for fit in self.fits)).astype(float)
+    def scores(self, embedded: Floats, for_effects: bool = False, lengths: Lengths | None = None) -> Scores:
+        """`lengths` are those of the rows, if they are known better than their embedding says."""
+        residuals, weights = self.freedom + 1, np.array([fit.whiten.root_weights for fit in self.fits]) ** 2
+        ratios = tuple(fit.ratio for fit in self.fits)
+        whole = (lengths(ratios) if lengths else np.square(embedded) @ weights.T).astype(float)
         z, precisions = np.empty(whole.shape), np.empty(whole.shape)
         for at, fit in enumerate(self.fits):
             products = embedded @ fit.probe_rows.T.astype(embedded.dtype, copy=False)

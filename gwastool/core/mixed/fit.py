@@ -22,22 +22,23 @@ LOG_RATIO_BOUND = float(np.log(1e5))  # GEMMA's range
 _COLLINEAR = 1e-7
 
 
-def _embedded(rows_of: Callable[[slice], Floats], count: int, covariance: Covariance) -> Floats:
-    out = np.empty((count, covariance.n))
+def _embedded(of_block: Callable[[slice], Floats], count: int, n: int) -> Floats:
+    out = np.empty((count, n))
 
     def fill(block: slice) -> None:
-        out[block] = covariance.embed(rows_of(block))
+        out[block] = of_block(block)
 
-    parallel.each(fill, parallel.blocks(count, max(128, 2**17 // covariance.n)))
+    parallel.each(fill, parallel.blocks(count, max(128, 2**17 // n)))
     return out
 
 
-def embedded_rows(rows: Floats, covariance: Covariance) -> Floats:
-    return _embedded(lambda block: rows[block], len(rows), covariance)
+def embedded_rows(rows: Floats, sites: Ints, covariance: Covariance) -> Floats:
+    return _embedded(lambda block: covariance.embed(rows[block], sites[block]), len(rows), covariance.n)
 
 
 def embedded_snps(panel: Panel, snps: Ints, covariance: Covariance) -> Floats:
-    return _embedded(lambda block: panel.centred(snps[block]), len(snps), covariance)
+    """Without their sites, so that they agree with their products with `Fit.probes`."""
+    return _embedded(lambda block: covariance.embed(panel.centred(snps[block])), len(snps), covariance.n)
 
 
 def _descend(function: Callable[[float], float], at: float) -> float:
@@ -93,7 +94,7 @@ class Fit:
 
     @classmethod
     def at(cls, covariance: Covariance, fixed: Floats, trait: Floats, ratio: float) -> Self:
-        whiten = covariance.whitening(ratio)
+        whiten = Whitening(covariance, ratio)
         whitened, response = whiten(fixed), whiten(trait)
         inverse_root = np.linalg.inv(np.linalg.cholesky(whitened @ whitened.T))
         basis = inverse_root @ whitened

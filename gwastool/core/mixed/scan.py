@@ -1,21 +1,28 @@
 """The single-marker mixed-model scan: EMMAX (Kang et al. 2010), or GEMMA's test (Zhou and Stephens 2012)."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwastool.core import parallel
-from gwastool.core.arrays import Floats
+from gwastool.core import parallel, ranking
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.interface import Covariance, Lengths
+from gwastool.core.covariance.kinship import KINSHIP_SNPS
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import LOG_RATIO_BOUND, Fit
 from gwastool.core.mixed.pairs import Pairs
+from gwastool.core.regression.least_squares import without
 
 _GRID = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 47)
 _REACH = 5  # grid points on each side of the best that the interpolation uses
 _OFFSETS = np.arange(-_REACH, _REACH + 1)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(_OFFSETS.astype(float), increasing=True)).T
 _COLLINEAR = 1e-5
+# Each SNP that is solved for takes several products with the whole genome.
+_SOLVED_GENOTYPES, _LEAST_SOLVED = 10**11, 64
+_WORTH_SOLVING = 3  # a chi-square
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ def _at_minimum(deviances: Floats, *curves: Floats) -> list[Floats]:
 
 
 class _Tester:
-    """One trait's model at one variance ratio, or on a grid of them, as matrices for embedded SNPs."""
+    """One trait's model at one variance ratio, or on a grid of them, as matrices for rows over samples."""
 
     def __init__(self, null: Fit, exact: bool, m: int) -> None:
         fits = (
@@ -62,16 +69,19 @@ class _Tester:
         )
         self.ratios = tuple(fit.ratio for fit in fits)
         rows = np.array([fit.probe_rows for fit in fits], np.float32)
-        self.probes = rows.swapaxes(0, 1).reshape(-1, len(null.trait))
+        self.null, self.probes = (
+            null,
+            null.covariance.restore(rows.swapaxes(0, 1).reshape(-1, len(null.trait))),
+        )
         self.squares = np.array([fit.squares for fit in fits])
         self.determinants = np.array(
             [fit.whiten.log_determinant - 2 * np.log(fit.inverse_root.diagonal()).sum() for fit in fits]
         )
         self.scan = Scan(np.empty(m), np.empty(m), null.freedom)
 
-    def test(self, block: slice, embedded: Floats, whole: Floats) -> None:
+    def test(self, block: Ints | slice, rows: Floats, whole: Floats) -> None:
         """`whole` is each SNP's whitened squared length at each of the ratios."""
-        products = (embedded @ self.probes.T).reshape(len(embedded), -1, len(self.squares))
+        products = (rows @ self.probes.T).reshape(len(rows), -1, len(self.squares))
         whole = whole.astype(float)
         lengths = whole - np.einsum("ijk,ijk->ik", products[:, 1:], products[:, 1:])
         testable = (lengths > _COLLINEAR * whole).any(axis=1)
@@ -96,10 +106,10 @@ class _PairTester(_Tester):
         self._pairs = np.empty((3, m))
         self.scan = replace(self.scan, pairs=self._pairs)
 
-    def test(self, block: slice, embedded: Floats, whole: Floats) -> None:
+    def test(self, block: Ints | slice, rows: Floats, whole: Floats) -> None:
         """The rows are the SNPs' genotypes, then their heterozygosity, then the sums of the two."""
-        count = block.stop - block.start
-        x, h = (embedded[: 2 * count] @ self.probes.T).reshape(2, count, -1, len(self.squares)).astype(float)
+        count = len(rows) // 3
+        x, h = (rows[: 2 * count] @ self.probes.T).reshape(2, count, -1, len(self.squares)).astype(float)
         xx, hh, both = whole.reshape(3, count, -1).astype(float)
         fixed = (
             np.einsum("ijk,ijk->ik", one[:, 1:], other[:, 1:]) for one, other in ((x, x), (x, h), (h, h))
@@ -130,34 +140,62 @@ class _PairTester(_Tester):
         self._pairs[2, block] = np.where(testable, -np.expm1(best[4]).clip(max=0), np.nan)
 
 
-def scan(
-    panel: Panel,
-    nulls: Sequence[Fit],
-    exact: bool,
-    heterozygosity: Callable[[slice], Floats] | None = None,
-    also: Callable[[slice, Floats], None] | None = None,
-) -> list[Scan]:
-    """Test every SNP against each null model. They share a covariance, so each SNP is embedded once.
+class Scanner:
+    """Tests every SNP against null models of one covariance, so each SNP is measured once.
 
     That is in float32, in fixed blocks, and no trait's sums involve another's. With some SNPs'
-    `heterozygosity`, the test is of both effects. `also` receives each block of embedded SNPs.
+    `heterozygosity`, the test is of both effects.
     """
-    covariance = nulls[0].covariance
-    testers = [(_PairTester if heterozygosity else _Tester)(null, exact, panel.m) for null in nulls]
-    # Exact tests share their grid of ratios.
-    grids = dict.fromkeys(tester.ratios for tester in testers)
 
-    def test(block: slice) -> None:
-        rows = panel.centred(block, np.float32)
-        if heterozygosity:
-            second = heterozygosity(block).astype(np.float32)
-            rows = np.vstack([rows, second, rows + second])
-        embedded = covariance.embed(rows)
-        lengths = {ratios: covariance.lengths(embedded, ratios) for ratios in grids}
-        for tester in testers:
-            tester.test(block, embedded, lengths[tester.ratios])
-        if also:
-            also(block, embedded)
+    def __init__(
+        self,
+        panel: Panel,
+        covariance: Covariance,
+        covariates: Floats,
+        heterozygosity: Callable[[Ints], Floats] | None = None,
+    ) -> None:
+        """`covariates` are orthonormal rows over the samples, with the intercept first."""
+        self._panel, self._covariance, self._heterozygosity = panel, covariance, heterozygosity
+        self._covariates = covariates[1:].astype(np.float32)
 
-    parallel.each(test, parallel.blocks(panel.m, 2048 if panel.n < 512 else 1024))
-    return [tester.scan for tester in testers]
+    def _rows(self, snps: Ints) -> tuple[Floats, Lengths]:
+        rows, sites = self._panel.centred(snps, np.float32), self._panel.rows[snps]
+        if self._heterozygosity:
+            second = self._heterozygosity(snps).astype(np.float32)
+            rows, sites = np.vstack([rows, second, rows + second]), np.tile(sites, 3)
+        # An approximate length would keep its error after the covariates had taken most of the rest.
+        if len(self._covariates) and not self._covariance.exact:
+            whole, rows = np.einsum("ij,ij->i", rows, rows), without(rows, self._covariates)
+            rows[np.einsum("ij,ij->i", rows, rows) < _COLLINEAR * whole] = 0
+        return rows, functools.cache(self._covariance.lengths(rows, sites))
+
+    def _refine(self, tester: _Tester) -> None:
+        """Test the best SNPs again with their true lengths, since their P is the most sensitive to those."""
+        panel, ratio, shares = self._panel, tester.null.ratio, np.nan_to_num(tester.scan.shares())
+        most = max(_SOLVED_GENOTYPES // (panel.n * min(panel.m, KINSHIP_SNPS)), _LEAST_SOLVED)
+        best = ranking.top(shares, most // (3 if self._heterozygosity else 1))
+        best = best[shares[best] * panel.n > _WORTH_SOLVING]
+        for block in parallel.blocks(len(best), _LEAST_SOLVED * 4):
+            rows, lengths = self._rows(best[block])
+            errors = self._covariance.solved_lengths(rows, ratio)[:, None] / (lengths((ratio,)) + 1e-30)
+            tester.test(best[block], rows, lengths(tester.ratios) * errors)
+
+    def scan(
+        self, nulls: Sequence[Fit], exact: bool, also: Callable[[slice, Floats, Lengths], None] | None = None
+    ) -> list[Scan]:
+        """`also` receives each block of SNPs."""
+        panel = self._panel
+        testers = [(_PairTester if self._heterozygosity else _Tester)(null, exact, panel.m) for null in nulls]
+
+        def test(block: slice) -> None:
+            rows, lengths = self._rows(np.arange(block.start, block.stop))
+            for tester in testers:
+                tester.test(block, rows, lengths(tester.ratios))
+            if also:
+                also(block, rows, lengths)
+
+        size = 2048 if panel.n < 512 else 1024 if self._covariance.exact else 256
+        parallel.each(test, parallel.blocks(panel.m, size))
+        if not self._covariance.exact:
+            parallel.each(self._refine, testers)
+        return [tester.scan for tester in testers]

@@ -12,12 +12,17 @@ _LEAST_EIGENVECTORS = 12
 
 
 def whitened_squares(panel: Panel, fit: Fit) -> Floats:
-    """Each SNP's squared length, whitened and less the fixed effects, to about 0.1%. Takes n / 32 passes."""
-    fixed_probes = fit.probes(fit.basis)
-    squares = np.zeros(panel.m)
-    for block in parallel.blocks(panel.n, 16 * VECTORS_A_PASS):
-        probes = fit.whiten.rows(block) - fit.basis[:, block].T @ fixed_probes
-        squares += panel.squared_products(probes)[0]
+    """Each SNP's squared length, whitened and less the fixed effects, to about 0.1%. A pass takes 32 axes."""
+    fixed_probes, axes, roots = fit.probes(fit.basis), fit.covariance.vectors, fit.whiten.root_weights
+    if len(axes) < panel.n:
+        weights = np.append(roots[: len(axes)] ** 2 - roots[-1] ** 2, np.full(len(fixed_probes), -1))
+        departures = panel.squared_products(np.vstack([axes, fixed_probes]), weights)[0]
+        squares = roots[-1] ** 2 * panel.sum_squares + departures
+    else:
+        squares = np.zeros(panel.m)
+        for block in parallel.blocks(panel.n, 16 * VECTORS_A_PASS):
+            probes = axes[block] * roots[block, None] - fit.basis[:, block].T @ fixed_probes
+            squares += panel.squared_products(probes)[0]
     # Below this, rounding error would pass for signal.
     floored: Floats = np.maximum(squares, 1e-3 * fit.whiten.median_weight() * panel.sum_squares)
     return floored
@@ -32,7 +37,7 @@ def rough_scan(panel: Panel, fit: Fit) -> tuple[Floats, Floats]:
     fixed = len(fit.fixed)
     size = min(-(-(fixed + _LEAST_EIGENVECTORS + 1) // VECTORS_A_PASS) * VECTORS_A_PASS - 1, panel.n)
     leading = fit.covariance.leading(size - fixed)[1]
-    known = np.linalg.qr(np.vstack([fit.fixed, leading]).T)[0].T
+    known, size = np.linalg.qr(np.vstack([fit.fixed, leading]).T)[0].T, fixed + len(leading)
     whitened = without(fit.whiten(known), fit.basis)
     weights, turn = np.linalg.eigh(whitened @ whitened.T)
     mean_weight = fit.whiten.mean_weight(len(leading))

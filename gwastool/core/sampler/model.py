@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.interface import Covariance
 
 SNPS, GROUPS = range(2)
 HERITABILITIES = (np.arange(16) + 0.5) / 16
@@ -36,16 +37,19 @@ class Background(NamedTuple):
     freedom: int  # samples less covariates
 
 
-def background(values: Floats, fixed: Floats) -> Background:
-    """From K's (n,) eigenvalues and the (c, n) covariates in its eigenvectors."""
-    variances = HERITABILITIES[:, None] * (values - 1) + 1
+def background(covariance: Covariance, covariates: Floats) -> Background:
+    """The (c, n) covariates are over the samples."""
+    fixed, ratios = covariance.embed(covariates), HERITABILITIES / (1 - HERITABILITIES)
+    variances = (1 - HERITABILITIES[:, None]) / np.array([covariance.weights(ratio) for ratio in ratios])
     basis = np.empty((len(variances), *fixed.shape), np.float32)
-    log_determinants = np.log(variances).sum(axis=1)
+    log_determinants = covariance.n * np.log1p(-HERITABILITIES) + list(
+        map(covariance.log_determinant, ratios)
+    )
     for level, variance in enumerate(variances):
         root = np.linalg.cholesky(fixed / variance @ fixed.T)
         basis[level] = np.linalg.solve(root, fixed / variance)
         log_determinants[level] += 2 * np.log(root.diagonal()).sum()
-    return Background((1 / variances).astype(np.float32), basis, log_determinants, len(values) - len(fixed))
+    return Background((1 / variances).astype(np.float32), basis, log_determinants, covariance.n - len(fixed))
 
 
 class Prior(NamedTuple):

@@ -6,7 +6,7 @@ from gwastool import schema
 from gwastool.analysis import memory
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats
-from gwastool.core.covariance.choice import covariance_from, covariance_of
+from gwastool.core.covariance.choice import covariance_from, covariance_of, has_many_samples
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import kinship
 from gwastool.core.genotypes.interface import Panel
@@ -81,6 +81,10 @@ def run_structure(request: StructureRequest) -> None:
                 if matrix is not None:
                     _write_kinship(run, samples, matrix)
                 if settings.pcs:
-                    covariance = covariance_of(panel) if matrix is None else covariance_from(matrix)
+                    covariance = (
+                        covariance_of(panel, components=settings.pcs)
+                        if matrix is None or has_many_samples(panel.n)
+                        else covariance_from(matrix)
+                    )
                     _write_components(run, samples, covariance, settings.pcs)
     plot_if_asked(request)

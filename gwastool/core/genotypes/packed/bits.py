@@ -11,6 +11,7 @@ from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
 
 BLOCK = 4096  # SNPs that a thread takes at a time
+_SHIFTS = np.arange(0, 32, 2, dtype=np.int32)
 
 
 def sample_mask(samples: Ints, width: int) -> Ints:
@@ -30,6 +31,12 @@ def word_at(packed: Bytes, row: int, word: int) -> Any:
     for byte in range(8 * word, min(8 * word + 8, packed.shape[1])):
         bits |= np.int64(packed[row, byte]) << (8 * (byte & 7))  # type: ignore[assignment]
     return bits
+
+
+@inlined
+def sixteen(bits: int, by_code: Any) -> Any:
+    """The values of the samples in the low half of a word, from four lanes with those of the codes."""
+    return simd.lookup(by_code, (simd.splat(np.int32(bits), 16) >> simd.load(_SHIFTS, 0, 16)) & 3)
 
 
 @kernel
@@ -65,13 +72,12 @@ def decode(packed: Bytes, rows: Ints, samples: Ints, values: Floats, out: Floats
     """Fill (m, n) `out` for (m,) `rows` of `packed` and (n,) `samples`, by the codes' (m, 4) `values`."""
     for snp in range(len(rows)):
         row, value, target = packed[rows[snp]], values[snp], out[snp]
-        if len(samples) == samples[-1] + 1:
-            for byte in range(len(samples) // 4):
-                for slot in range(4):
-                    target[np.uint64(4 * byte + slot)] = value[(row[byte] >> (2 * slot)) & 3]
-            done = len(samples) // 4 * 4
-        else:
-            done = 0
+        done = len(samples) // 32 * 32 if len(samples) == samples[-1] + 1 else 0
+        by_code = simd.load(value, 0, 4)
+        for at in range(0, done, 32):
+            bits = simd.load_word(row, at >> 2)
+            simd.store(target, at, sixteen(bits, by_code))
+            simd.store(target, at + 16, sixteen(bits >> 32, by_code))
         for index in range(np.uint64(done), np.uint64(len(samples))):
             sample = samples[index]
             target[index] = value[(row[np.uint64(sample >> 2)] >> (2 * (sample & 3))) & 3]

@@ -10,7 +10,7 @@ from gwastool.core.genotypes import pruning
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally
-from gwastool.core.genotypes.packed import bits, information, ld, products, quality
+from gwastool.core.genotypes.packed import bits, combinations, information, ld, products, quality, single
 
 
 class PackedStore(Store):
@@ -52,9 +52,14 @@ class PackedPanel(Panel):
         bits.decode(self.store.packed, self.rows[snps], self.samples, values, out)
         return out
 
-    def centred(self, snps: Ints | slice, dtype: Any = np.float64, scale: Floats | None = None) -> Floats:
-        values = np.array([1.0, 0.0, 0.0, -1.0]) - self.mean[snps, None]
+    def by_code(self, snps: Ints | slice) -> Floats:
+        """(len(snps), 4) centred values."""
+        values: Floats = np.array([1.0, 0.0, 0.0, -1.0]) - self.mean[snps, None]
         values[:, MISSING] = 0
+        return values
+
+    def centred(self, snps: Ints | slice, dtype: Any = np.float64, scale: Floats | None = None) -> Floats:
+        values = self.by_code(snps)
         if scale is not None:
             values *= scale[:, None]
         return self._decoded(snps, values.astype(dtype, copy=False))
@@ -70,6 +75,13 @@ class PackedPanel(Panel):
 
     def classes(self) -> Ints:
         return self.counts.take([HOM_A2, HET, HOM_A1], axis=1)
+
+    def products(self, vectors: Floats) -> Floats:
+        return (single.products if len(vectors) <= single.MOST_VECTORS else products.products)(self, vectors)
+
+    def combined(self, coefficients: Floats) -> Floats:
+        few = coefficients.shape[1] <= single.MOST_VECTORS
+        return (single.combined if few else combinations.combined)(self, coefficients)
 
     def squared_products(
         self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0

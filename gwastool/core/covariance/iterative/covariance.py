@@ -1,0 +1,164 @@
+"""A kinship held as some leading axes, with one weight for all the rest. It costs n m.
+
+Three things make up for that weight. The axes grow until they hold the trait's solution (`solving`), so that
+the numerators of tests are right. A SNP's rest is shrunk by the polygenes among its neighbours (`windows`),
+which brings the denominators within a few percent. And the log determinant is that of the whole spectrum.
+"""
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths
+from gwastool.core.covariance.iterative.frame import Frame
+from gwastool.core.covariance.iterative.lanczos import lanczos
+from gwastool.core.covariance.iterative.markers import Markers
+from gwastool.core.covariance.iterative.solving import Extension
+from gwastool.core.covariance.iterative.windows import Windows
+from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
+from gwastool.core.regression.least_squares import without
+
+_LAST_GAIN, _MOST_STEPS = 0.006, 40  # of conjugate gradients
+_VALUES_TOGETHER = 1 << 22
+
+
+class _Kinship:
+    """What every trait shares."""
+
+    def __init__(self, panel: Panel, sites: Ints, places: Ints, components: int) -> None:
+        self.markers = Markers(panel)
+        self.basis = basis = lanczos(self.markers, components)
+        self.windows, self.frame = Windows(self.markers, basis.loadings, sites, places), Frame(basis.vectors)
+        self.trace_left = max(panel.n - float(basis.values.sum()), 1e-9)
+
+    def mean_weight(self, ratio: float) -> float:
+        """Of what the axes leave of a SNP. The average x'V^-1 x is the trace of V^-1 K."""
+        values, counts, ceiling = self.basis.values, self.basis.counts, self.basis.ceiling
+        left = (counts - 1) @ (values / (1 + ratio * values))
+        return min(max(float(left) / self.trace_left, 1 / (1 + ratio * ceiling)), 1)
+
+    def unlinked_weight(self, ratio: float) -> float:
+        return self.windows.unlinked_weight(ratio, self.mean_weight(ratio))
+
+
+class Iterative(Covariance):
+    exact = False
+
+    def __init__(self, kinship: _Kinship, values: Floats, vectors: Floats, frame: Frame) -> None:
+        self._kinship, self.vectors, self._frame, self.n = kinship, vectors, frame, vectors.shape[1]
+        rest = self.n - len(values)
+        self.values = np.append(values, np.full(rest, kinship.trace_left / rest))
+
+    @classmethod
+    def of(cls, panel: Panel, sites: Ints, places: Ints, components: int) -> "Iterative":
+        """The panel is in the genome's order, and each of the ascending `sites` has a place in it."""
+        kinship = _Kinship(panel, sites, places, components)
+        return cls(kinship, kinship.basis.values, kinship.basis.vectors, kinship.frame)
+
+    def embed(self, rows: Floats, sites: Ints | None = None) -> Floats:
+        return self._frame.embed(rows)
+
+    def restore(self, embedded: Floats) -> Floats:
+        return self._frame.restore(embedded)
+
+    def weights(self, ratio: float) -> Floats:
+        weights, rank = np.full(self.n, self._kinship.mean_weight(ratio)), len(self.vectors)
+        weights[:rank] = 1 / (1 + ratio * self.values[:rank])
+        return weights
+
+    def log_determinant(self, ratio: float) -> float:
+        return float(self._kinship.basis.counts @ np.log1p(ratio * self._kinship.basis.values))
+
+    def lengths(self, rows: Floats, sites: Ints) -> Lengths:
+        kinship, rows = self._kinship, rows.astype(np.float32, copy=False)
+        leading = rows @ kinship.basis.vectors.T
+        overlaps, local_values = kinship.windows.overlaps(rows, leading, sites)
+        leading *= leading
+        rest = np.einsum("ij,ij->i", rows, rows) - leading.sum(axis=1)
+
+        def at(ratio: float) -> Floats:
+            weight = kinship.unlinked_weight(ratio)
+            taken = np.sum(overlaps / (np.float32(1 / max(ratio * weight, 1e-30)) + local_values), axis=1)
+            weights = (1 / (1 + ratio * kinship.basis.values)).astype(np.float32)
+            lengths: Floats = leading @ weights + np.float32(weight) * (rest - taken).clip(min=0)
+            return lengths
+
+        return lambda ratios: np.column_stack([at(ratio) for ratio in ratios])
+
+    def _solved_lengths(self, rows: Floats, ratio: float) -> Floats:
+        """By conjugate gradients, whose gains shrink so evenly that those to come can be added."""
+        weights, residuals = self.weights(ratio).astype(np.float32), self.embed(rows.astype(np.float32))
+        directions, lengths, gains = residuals * weights, np.zeros(len(rows)), np.zeros(len(rows))
+        sizes = np.einsum("ij,ij->i", residuals, directions) + 1e-30
+        for _ in range(_MOST_STEPS):
+            over_samples = self.restore(directions)
+            loadings = self._kinship.markers.loadings(over_samples)
+            bends = np.einsum("ij,ij->i", directions, directions) + ratio * np.square(loadings).sum(axis=0)
+            steps = (sizes / (bends + 1e-30)).astype(np.float32)
+            gains, earlier = steps * sizes, gains
+            lengths += gains
+            if np.all(gains <= _LAST_GAIN * lengths + 1e-20):
+                break
+            images = directions + np.float32(ratio) * self.embed(self._kinship.markers.combined(loadings))
+            residuals -= steps[:, None] * images
+            sizes, before = np.einsum("ij,j,ij->i", residuals, weights, residuals) + 1e-30, sizes
+            directions = residuals * weights + (sizes / before)[:, None] * directions
+        rates = (gains / (earlier + 1e-30)).clip(max=0.7)
+        solved: Floats = lengths + gains * rates / (1 - rates)
+        return solved
+
+    def solved_lengths(self, rows: Floats, ratio: float) -> Floats:
+        blocks = parallel.blocks(len(rows), VECTORS_A_PASS)
+        return np.concatenate(
+            [[], *parallel.each(lambda own: self._solved_lengths(rows[own], ratio), blocks)]
+        )
+
+    def _rough_effects(self, fixed: Floats, responses: Floats) -> Floats:
+        """Generalised least squares on the leading axes alone."""
+        rows, count = np.vstack([fixed, responses], dtype=np.float32), len(fixed)
+        basis, weight = self._kinship.basis, self._kinship.mean_weight(1)
+        leading = (rows @ basis.vectors.T).astype(float)
+        products = weight * (rows @ rows.T) + leading * (1 / (1 + basis.values) - weight) @ leading.T
+        among = products[:count, :count] + np.diag(1e-4 * products.diagonal()[:count] + 1e-30)
+        effects: Floats = np.linalg.solve(among, products[:count, count:]).T
+        return effects
+
+    def posed(
+        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
+    ) -> tuple[Covariance, Floats]:
+        """The axes hold the solution for what the terms leave. Errors grow as effects depart from theirs."""
+        effects = self._rough_effects(np.vstack([terms, covariates], dtype=np.float32), responses)
+        explained = effects[:, : len(terms)].astype(np.float32)
+        rest = responses - explained @ terms
+        residuals = rest - effects[:, len(terms) :] @ covariates
+        residuals -= residuals.mean(axis=1, keepdims=True)
+        residuals /= np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-30
+        freedom = self.n - len(terms) - len(covariates)
+        extension = Extension(
+            self._kinship.markers, self._kinship.basis, residuals.astype(np.float32), freedom
+        )
+        posed = _Posed(self._kinship, extension, covariates)
+        blocks = parallel.blocks(len(terms), max(_VALUES_TOGETHER // self.n, 1))
+        parts = parallel.each(lambda own: explained[:, own] @ posed.embed(terms[own], sites[own]), blocks)
+        return posed, sum(parts, posed.embed(rest))
+
+
+class _Posed(Iterative):
+    def __init__(self, kinship: _Kinship, extension: Extension, covariates: Floats) -> None:
+        values, vectors = extension.spectrum()
+        super().__init__(kinship, values, vectors, Frame(vectors))
+        heritability = float(np.mean(extension.ratios / (1 + extension.ratios)))
+        self._ratio, self._covariates = heritability / (1 - heritability), covariates.astype(np.float32)
+
+    def embed(self, rows: Floats, sites: Ints | None = None) -> Floats:
+        if sites is None:
+            return super().embed(rows)
+        kinship, single = self._kinship, rows.astype(np.float32, copy=False)
+        # What the covariates explain stays as they have it, or they would no longer explain it.
+        free = without(single, self._covariates) * (sites != NOWHERE)[:, None]
+        moved, weight = single - free, kinship.unlinked_weight(self._ratio)
+        kinship.windows.shrink(free, free @ kinship.basis.vectors.T, sites, self._ratio * weight)
+        moved += free * np.float32(np.sqrt(weight / kinship.mean_weight(self._ratio)))
+        embedded = super().embed(moved)
+        embedded[:, : len(self.vectors)] = single @ self.vectors.T
+        return embedded.astype(rows.dtype, copy=False)
