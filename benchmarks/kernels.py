@@ -13,7 +13,7 @@ from gwastool.core.forest.forest import grow_forest
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.stores import store_of
 from gwastool.core.mixed.fit import Fit
-from gwastool.core.mixed.scan import scan
+from gwastool.core.mixed.scan import Scanner
 
 _RANGER = """d <- read.table("forest.txt"); for (threads in 1:2) cat(min(replicate(3, system.time(
     ranger::ranger(V1 ~ ., d, num.trees = 500, mtry = 66, min.node.size = 5, importance = "permutation",
@@ -40,6 +40,7 @@ def kernel_table(work):
     part, vectors = panel.take(np.flatnonzero(panel.sum_squares)[:50_000]), random.normal(size=(32, 1000))
     spectrum, square = covariance_of(part), random.random((2000, 2000), np.float32)
     null = Fit.by_reml(spectrum, spectrum.embed(np.ones((1, 1000))), vectors[0])
+    scanner = Scanner(part, spectrum, np.ones((1, 1000)))
     reading = fastest(lambda: packed.max())
     flop = fastest(lambda: square @ square) / (2 * 2000**3)
     by_reading, by_blas = "reading the bytes", f"float32 products at {1e-9 / flop:.0f} GFLOP/s"
@@ -65,8 +66,8 @@ def kernel_table(work):
         ),
         ("products with 32 vectors, 1M SNPs", lambda: panel.squared_products(vectors), by_blas, flop * 64e9),
         ("kinship, 50,000 SNPs", lambda: relationship_sum(part, np.arange(part.m)), by_blas, flop * 5e10),
-        ("EMMAX scan, 50,000 SNPs", lambda: scan(part, [null], exact=False), by_blas, flop * 1e11),
-        ("exact scan, 50,000 SNPs", lambda: scan(part, [null], exact=True), by_blas, flop * 1e11),
+        ("EMMAX scan, 50,000 SNPs", lambda: scanner.scan([null], exact=False), by_blas, flop * 1e11),
+        ("exact scan, 50,000 SNPs", lambda: scanner.scan([null], exact=True), by_blas, flop * 1e11),
     ):
         seconds = fastest(task)
         rows.append([name, f"{1000 * seconds:.0f}", limit, f"{1000 * floor:.0f}", f"{seconds / floor:.1f}"])

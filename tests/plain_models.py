@@ -1,12 +1,10 @@
-"""A genotype store and a covariance written as plainly as they can be, from the interfaces alone."""
+"""A genotype store written as plainly as it can be, from the interface alone."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 from sklearn.metrics import mutual_info_score
 
-from gwastool.core.covariance.interface import Covariance, Diagonal, Whitening
 from gwastool.core.genotypes.interface import Panel, Store, Tally
 
 
@@ -73,81 +71,3 @@ class PlainPanel(Panel):
         return np.array(
             [mutual_info_score(bins, row.astype(int)) for row in np.rint(self.copies(slice(None)))]
         )
-
-
-class PlainWhitening(Whitening):
-    def __init__(self, kinship, ratio):
-        variance = ratio * kinship + np.eye(len(kinship))
-        self._root = linalg.inv(linalg.sqrtm(variance).real)
-        self._kinship, self.log_determinant = kinship, np.linalg.slogdet(variance)[1]
-
-    def __call__(self, embedded):
-        return embedded @ self._root
-
-    def rows(self, block):
-        return self._root[block]
-
-    def mean_weight(self, skipped):
-        return np.trace(self._root @ self._kinship @ self._root) / np.trace(self._kinship)
-
-    def median_weight(self):
-        return np.median(self._root.diagonal()) ** 2
-
-
-class PlainDiagonal(Diagonal):
-    def __init__(self, kinship):
-        values, vectors = linalg.eigh(kinship)
-        self.values, self._vectors = values[::-1].clip(min=0), vectors[:, ::-1]
-
-    def embed(self, rows):
-        return (rows @ self._vectors).astype(np.float32)
-
-    def restore(self, embedded):
-        return embedded @ self._vectors.T
-
-    def redraw_within(self, residual, bounds, variances, random):
-        precision, moved = self._vectors / variances @ self._vectors.T, residual.copy()
-        for sample in np.flatnonzero(bounds[0] < bounds[1]):
-            (low, high, leak), spread = bounds[:, sample], precision[sample, sample] ** -0.5
-            mean = moved[sample] - precision[sample] @ moved * spread**2
-            moved[sample] = random.normal(mean, spread)
-            while not low < moved[sample] < high and random.random() > leak:
-                moved[sample] = random.normal(mean, spread)
-        return moved
-
-
-class PlainCovariance(Covariance):
-    """It works on the samples themselves."""
-
-    most_negative = 0.0
-
-    def __init__(self, matrix):
-        self.n = len(matrix)
-        centring = np.eye(self.n) - 1 / self.n
-        self._kinship = centring @ matrix @ centring
-        self._kinship /= self._kinship.diagonal().mean()
-
-    def embed(self, rows):
-        return rows.copy()
-
-    restore = embed
-
-    def leading(self, count):
-        values, vectors = linalg.eigh(self._kinship)
-        return values[::-1][:count], vectors.T[::-1][:count]
-
-    def whitening(self, ratio):
-        return PlainWhitening(self._kinship, ratio)
-
-    def likelihood_terms(self, embedded):
-        def terms(ratio):
-            variance = ratio * self._kinship + np.eye(self.n)
-            return embedded @ np.linalg.solve(variance, embedded.T), np.linalg.slogdet(variance)[1]
-
-        return terms
-
-    def diagonal(self):
-        return PlainDiagonal(self._kinship)
-
-    def lengths(self, embedded, ratios):
-        return np.array([self.likelihood_terms(embedded)(ratio)[0].diagonal() for ratio in ratios]).T

@@ -35,7 +35,7 @@ def test_a_tree_is_scikit_learns(seed, n, count, tied):
     random = np.random.default_rng(seed)
     values = (random_copies(seed, count, n).T if tied else random.normal(size=(n, count))).astype(np.float32)
     trait, weights = values[:, 0] + random.normal(size=n), np.empty(n, np.int64)
-    bootstrap(tree_seeds(seed, 1), weights)
+    bootstrap(tree_seeds(seed, 1), n, weights)
     drawn = np.repeat(np.arange(n), weights)
     theirs = DecisionTreeRegressor(min_samples_split=6, random_state=0).fit(values[drawn], trait[drawn])
     # Where several variables split a node alike, only the rows in the bag must agree.
@@ -68,3 +68,14 @@ def test_importance_agrees_with_random_forest_as_it_does_with_itself(tmp_path):
     with_itself = distance(theirs[:10], theirs[10:])
     assert (distance(ours[:10], theirs[:10]) + distance(ours[10:], theirs[10:])) / 2 < 1.25 * with_itself
     assert ours.mean(axis=0)[[3, 20, 41]] == pytest.approx(theirs.mean(axis=0)[[3, 20, 41]], abs=1)
+
+
+def test_a_forest_on_more_samples_than_16_bits_can_rank():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(70_200, 6)).astype(np.float32)
+    means = np.where(values[:, 2] > 1.5, 3, 0) + values[:, 4]
+    forest = grow_forest(
+        values, (means + random.normal(0, 0.3, len(means)))[:70_000], trees=25, mtry=3, seed=1
+    )
+    assert set(np.argsort(forest.importance)[-2:]) == {2, 4}
+    assert np.mean((forest.predictions - means)[70_000:] ** 2) < 0.06

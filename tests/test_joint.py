@@ -139,13 +139,13 @@ def test_the_sampler_equals_exact_enumeration(monkeypatch):
     terms, kinship = few.standardised(np.array([10, 11, 150])), dense_kinship(centred)
     transform = np.array([[0.8, 0.5], [0.7, -0.7]])
     response = np.outer([0.7, 0.1], terms[1]) + np.outer([0.4, 0.4], terms[2]) + random.normal(size=(2, n))
-    diagonal, prior, shares = covariance_of(few).diagonal(), model.prior(n, 1.5), np.full((1, 3), 1 / 3)
-    background = model.background(diagonal.values, diagonal.embed(np.ones((1, n))).astype(float))
+    covariance, prior, shares = covariance_of(few), model.prior(n, 1.5), np.full((1, 3), 1 / 3)
+    background = model.background(covariance, np.ones((1, n)))
     for step in ("_redraw_priors", "_redraw_components"):
         monkeypatch.setattr(joint_chain.JointChain, step, lambda _: None)
     monkeypatch.setattr(joint_chain, "_SWEEPS_AN_UPDATE", 10_000)
-    chain = joint_chain.JointChain(background, prior, diagonal.embed(response), transform, None, 12, 0)
-    chain.use_pool(diagonal.embed(terms), np.zeros(3, bool), shares, 10, np.empty(0, np.int64))
+    chain = joint_chain.JointChain(background, prior, covariance.embed(response), transform, None, 12, 0)
+    chain.use_pool(covariance.embed(terms), np.zeros(3, bool), shares, 10, np.empty(0, np.int64))
     chain.run(chain.new_draws(10), growing=True)
     chain.run(draws := chain.new_draws(100_000), growing=False)
 

@@ -8,7 +8,7 @@ from scipy import linalg, optimize
 from sklearn.linear_model import lars_path
 
 from gwastool.core.mixed.fit import Fit, embedded_snps
-from gwastool.core.mixed.scan import scan
+from gwastool.core.mixed.scan import Scanner
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
 from gwastool.core.mixed.thresholds import gaussian_threshold, permutation_threshold
 from gwastool.core.regression.lars import lars
@@ -82,7 +82,7 @@ def test_adding_or_leaving_out_a_fixed_effect_equals_refitting(model):
 @pytest.mark.parametrize("exact", [False, True])
 def test_scan_matches_a_fit_for_each_snp(model, exact):
     panel, dense, (kinship, fixed, trait), fit = model
-    found = scan(panel, [fit], exact)[0]
+    found = Scanner(panel, fit.covariance, fixed[:1]).scan([fit], exact)[0]
     for snp in range(0, 400, 40):
         with_snp = kinship, np.vstack([fixed, dense[snp]]), trait
         _, effect, error = plain_gls(*with_snp, plain_reml(*with_snp) if exact else np.log(fit.ratio))

@@ -15,6 +15,8 @@ from gwastool.core.sampler import model
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import HERITABILITY
 from gwastool.core.sampler.loci import Visits
+from gwastool.core.sampler.tails import tail_discounts
+from gwastool.core.sampler.truncated import redraw_within
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.twins import Twins
 
@@ -73,12 +75,10 @@ def test_probabilities_equal_those_of_exact_enumeration(seed, n):
         kinship / kinship.diagonal().mean(), fixed, terms, trait, prior, shares
     )
 
-    diagonal = covariance_of(panel).diagonal()
-    chain = Chain(
-        model.background(diagonal.values, diagonal.embed(fixed).astype(float)), prior, 0.5, 12, seed
-    )
-    chain.respond(diagonal.embed(trait))
-    chain.use_pool(diagonal.embed(terms), np.arange(len(terms)) >= SNPS, shares, 10, np.empty(0, np.int64))
+    covariance = covariance_of(panel)
+    chain = Chain(model.background(covariance, fixed), prior, 0.5, 12, seed)
+    chain.respond(covariance.embed(trait))
+    chain.use_pool(covariance.embed(terms), np.arange(len(terms)) >= SNPS, shares, 10, np.empty(0, np.int64))
     chain.run(chain.new_draws(100), growing=True)
     chain.run(draws := chain.new_draws(100_000), growing=False)
     sampled = [(draws.terms == term).any(axis=1).mean() for term in range(len(terms))]
@@ -90,16 +90,20 @@ def test_probabilities_equal_those_of_exact_enumeration(seed, n):
 
 def test_latent_values_follow_the_truncated_normal_that_rejection_gives():
     random, (panel, centred) = np.random.default_rng(0), panel_of(random_copies(0, 12, 6))
-    diagonal, kinship = covariance_of(panel).diagonal(), dense_kinship(centred)
+    covariance, kinship = covariance_of(panel), dense_kinship(centred)
     low, high = np.array([0, 0, -np.inf, -1, -np.inf, -np.inf]), np.array([np.inf, np.inf, 0, 0.5, np.inf, 1])
     free = random.multivariate_normal(
         np.zeros(6), 0.7 * kinship / kinship.diagonal().mean() + 0.3 * np.eye(6), 400_000
     )
     kept = free[((free > low) & (free < high) | (random.random(free.shape) < 0.05)).all(axis=1)]
-    chain = [kept[0]]
+    chain, state = [kept[0]], np.ones(1, np.uint64)
+    by_sample, weights = (
+        covariance.vectors.T.astype("f4", order="C"),
+        (1 / (0.7 * covariance.values + 0.3)).astype("f4"),
+    )
     for _ in range(30_000):
-        bounds = np.array([low, high, np.full(6, 0.05)])
-        chain.append(diagonal.redraw_within(chain[-1], bounds, 0.7 * diagonal.values + 0.3, random))
+        chain.append(chain[-1].copy())
+        redraw_within(by_sample, weights, chain[-1], np.array([low, high, np.full(6, 0.05)]), state)
     np.testing.assert_allclose(np.mean(chain, axis=0), kept.mean(axis=0), atol=0.04)
     np.testing.assert_allclose(np.cov(chain, rowvar=False), np.cov(kept, rowvar=False), atol=0.05)
 
@@ -144,3 +148,17 @@ def test_a_finished_design_is_freed_without_a_collection():
     design = weakref.ref(trait.design)
     del trait
     assert design() is None
+
+
+def test_a_discount_matches_the_hypergeometric_tail_of_a_rare_allele():
+    n, cases, carriers = 10_000, 500, 200
+    residual = (np.arange(n) < cases) - cases / n
+    affected = np.arange(1, 60)
+    squares = (affected - carriers * cases / n) ** 2 / stats.hypergeom.var(n, cases, carriers)
+    tails = -stats.hypergeom.logsf(affected - 1, n, cases, carriers) - np.log(
+        0.55
+    )  # less half of the last step
+    needed = np.interp(-stats.norm.logsf(np.sqrt(22)), tails, squares)
+    rare, common = 22 - 2 * np.log(tail_discounts(residual, np.array([carriers / n, 0.5])))
+    assert needed > 30 and rare == pytest.approx(needed, rel=0.08) and common < 22.5
+    assert tail_discounts(stats.norm.ppf((np.arange(n) + 0.5) / n), np.array([0.02]))[0] > 0.8

@@ -1,4 +1,4 @@
-"""Another store or covariance plugs in where it is chosen, and the methods find the same with it."""
+"""Another store plugs in where it is chosen, and the methods find the same with it."""
 
 from dataclasses import replace
 
@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import random_copies, trait_on
-from plain_models import PlainCovariance, PlainStore
+from plain_models import PlainStore
 from polars.testing import assert_frame_equal
 
 import gwastool
-from gwastool.core.covariance import choice
 from gwastool.core.regression import em_blasso, scad
 from gwastool.methods import mblasso
 from gwastool.settings.methods import Mblasso
@@ -51,14 +50,6 @@ def test_a_store_of_tetraploids():
         diploid.qtn.select("A1_FREQ", pl.col("BETA") / 2), doubled.qtn["A1_FREQ", "BETA"], rel_tol=1e-4
     )
     assert set(doubled.groups["GENOTYPE"]) == {"2/2/2/2", "1/1/2/2", "1/1/1/1"}
-
-
-@pytest.mark.parametrize(("method", "options"), METHODS)
-def test_another_covariance(monkeypatch, method, options):
-    usual, made = method(GENOTYPES, TRAITS, pcs=1, **options), []
-    monkeypatch.setattr(choice, "Spectrum", lambda matrix: made.append(1) or PlainCovariance(matrix))
-    assert_same_findings(usual, method(GENOTYPES, TRAITS, pcs=1, **options))
-    assert made
 
 
 def test_scad_and_em_blasso_say_when_they_stop_at_their_caps(monkeypatch, caplog):

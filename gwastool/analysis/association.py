@@ -25,6 +25,8 @@ _SCAN_VALUES = 4_000_000  # SNPs times the traits scanned together
 
 
 class AssociationTask:
+    needs_matrix = False
+
     def __init__(self, settings: Association, genotypes: Genotypes, joint: bool) -> None:
         self._settings, self._unit, variants = settings, genotypes.unit, genotypes.variants
         if settings.genes and genotypes.unit != "bp":
@@ -67,9 +69,9 @@ class AssociationTask:
 
     def bytes_a_trait(self, samples: int, snps: int) -> int:
         scanning = self._settings.scanning
-        size = 32 * snps + 48_000 * samples + memory.sampler_bytes(samples, snps)
+        size = 32 * snps + 16_000 * min(3 * samples, samples + 8000) + memory.sampler_bytes(samples, snps)
         if scanning:
-            size += 72 * self.batch_size * snps + 32 * samples**2 * scanning.loco
+            size += 72 * self.batch_size * snps + memory.design_bytes(samples, snps, False) * scanning.loco
         # One thread finds the threshold meanwhile.
         return size + memory.method_bytes(
             self._settings.method, samples, snps, max(parallel.threads() - 1, 1)

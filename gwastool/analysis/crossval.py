@@ -27,6 +27,7 @@ class CrossvalTask:
         self.tables = [schema.CROSSVAL, schema.PREDICTIONS]
         self._settings, self._methods, self._samples = settings, settings.method, samples.select("FID", "IID")
         self._folds: weakref.WeakKeyDictionary[Design, list[Fold]] = weakref.WeakKeyDictionary()
+        self.needs_matrix = "svr" in settings.method
         self._lock = threading.Lock()
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
@@ -67,4 +68,4 @@ class CrossvalTask:
         }
         a_fold["ann"] = 12 * samples * snps
         largest = max(a_fold.get(method, 0) for method in self._methods)
-        return FOLDS * (80 * snps + 8 * samples**2) + folds_at_once * largest
+        return FOLDS * memory.design_bytes(samples, snps, False) // 3 + folds_at_once * largest

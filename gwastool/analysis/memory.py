@@ -7,8 +7,9 @@ from pathlib import Path
 
 from gwastool import allocation
 from gwastool.core import parallel
-from gwastool.core.covariance.choice import MOST_SAMPLES, covariance_bytes
+from gwastool.core.covariance.choice import MOST_IN_A_MATRIX, MOST_SAMPLES, covariance_bytes, has_many_samples
 from gwastool.errors import InputError
+from gwastool.methods.design import screen_size
 from gwastool.methods.joint import MOST_ENVIRONMENTS
 from gwastool.settings.methods import Mblasso, Method, Tslrf
 
@@ -48,29 +49,34 @@ def available_bytes() -> int:
     return min(limits)
 
 
-def design_bytes(samples: int, snps: int) -> int:
-    """The genotypes are only mapped, so do not count."""
-    return covariance_bytes(samples, snps, False) + 80 * snps
+def design_bytes(samples: int, snps: int, matrix: bool) -> int:
+    """The genotypes are only mapped, so do not count. `matrix` is whether the whole kinship is needed."""
+    return covariance_bytes(samples, snps, matrix) + 80 * snps
 
 
 def _mblasso_bytes(settings: Mblasso, samples: int, snps: int, threads: int) -> int:
     """With this many threads for its screens. SCAD holds the screened SNPs' correlations in every fold."""
     if settings.screen == "none":
         return 32 * samples * snps
-    screened = min(settings.screen_size or 0, snps)  # the default is small beside the kinship
+    screened = min(settings.screen_size or screen_size(samples), snps)
     return min(threads, 2 if settings.screen == "both" else 1) * screened * (68 * screened + 24 * samples)
 
 
 def _forest_bytes(settings: Tslrf, samples: int, snps: int) -> int:
     """The SNPs that reach the forest, and sums over them and the samples for every 25 trees."""
-    grown_on = min(settings.screen_size or 300, samples, snps) if settings.select == "lars" else snps
+    grown_on = (
+        min(settings.screen_size or screen_size(samples), samples, snps)
+        if settings.select == "lars"
+        else snps
+    )
     return 16 * (samples * grown_on + settings.trees // 25 * (samples + grown_on))
 
 
 def sampler_bytes(samples: int, snps: int) -> int:
-    """The eigenvectors in single precision, what is kept for each SNP, and the pool for many QTNs."""
-    pool = min(500 + samples // 2, 5000, snps + 200)
-    return 4 * samples**2 + 80 * snps + 12 * pool * (samples + pool)
+    """Any eigenvectors in single precision, what is kept for each SNP, and the pool for many QTNs."""
+    many = has_many_samples(samples)
+    pool = min(1500 if many else 500 + samples // 2, snps + 200)
+    return 4 * samples**2 * (not many) + 80 * snps + 12 * pool * (samples + pool)
 
 
 def joint_bytes(samples: int, environments: int, traits: int) -> int:
@@ -85,13 +91,18 @@ def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
     return _forest_bytes(method, samples, snps) if isinstance(method, Tslrf) else 0
 
 
-def traits_that_fit(samples: int, snps: int, held: int, each: int) -> tuple[int, int]:
+def traits_that_fit(samples: int, snps: int, held: int, each: int, matrix: bool) -> tuple[int, int]:
     """How many traits can be analysed at once, and the bytes that one needs. `held` is already in memory."""
     if samples > MOST_SAMPLES:
         raise InputError(
             f"A trait has {samples:,} samples, and the limit is {MOST_SAMPLES:,}. Choose some with --keep."
         )
-    fixed, each = _PROGRAM_BYTES + held, each + design_bytes(samples, snps)
+    if matrix and samples > MOST_IN_A_MATRIX:
+        raise InputError(
+            f"A kinship matrix may have {MOST_IN_A_MATRIX:,} samples, and this one would have {samples:,}. "
+            "Leave out --kinship and --method svr, or give `structure` --no-kinship."
+        )
+    fixed, each = _PROGRAM_BYTES + held, each + design_bytes(samples, snps, matrix)
     available = available_bytes()
     if fixed + each > available:
         raise InputError(

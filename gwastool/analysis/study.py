@@ -174,7 +174,8 @@ class Study:
         each = self.task.bytes_a_trait(samples, snps) + memory.joint_bytes(
             samples, widest, self.task.batch_size
         )
-        at_once, needed = memory.traits_that_fit(samples, snps, held, each)
+        matrix = cohort.kinship is not None or self.task.needs_matrix
+        at_once, needed = memory.traits_that_fit(samples, snps, held, each, matrix)
         log.debug("Estimated memory with one trait at a time: %.0f MB; %d fit at once", needed / 1e6, at_once)
         return at_once
 

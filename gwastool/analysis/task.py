@@ -19,6 +19,7 @@ class Task(Protocol):
     batch_size: int  # how many traits gain from being analysed together
     test: Test
     joint: bool  # whether a trait's environments are analysed, or only their means
+    needs_matrix: bool  # the kinship of every pair, however many the samples
     gene_action: GeneAction
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:

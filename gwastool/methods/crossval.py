@@ -11,6 +11,8 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.kinship import kinship_snps
+from gwastool.core.covariance.markers import Markers
 from gwastool.methods import tslrf
 from gwastool.methods.design import FOLDS, Design
 from gwastool.methods.genome import Genome
@@ -25,12 +27,12 @@ _HIDDEN_UNITS = 5
 class Fold:
     """A design on the training samples, and what is needed to carry its fits to the held-out ones.
 
-    The kinship and the covariates do not depend on the trait, so they come from the whole design.
+    The covariates and any kinship matrix do not depend on the trait, so they come from the whole design.
     """
 
-    def __init__(self, whole: Design, kinship: Floats, number: int) -> None:
+    def __init__(self, whole: Design, number: int) -> None:
         self.held, self.kept = np.flatnonzero(whole.folds == number), np.flatnonzero(whole.folds != number)
-        self.kinship = kinship
+        self.whole = whole.relatedness
         panel = whole.panel.store.panel(whole.panel.rows, whole.panel.samples[self.kept])
         varying = np.flatnonzero(panel.varies)
         covariates = whole.covariates
@@ -38,8 +40,11 @@ class Fold:
             varying
         )
         model = Model(seed=whole.seed)
+        relatedness, kept = self.whole, np.ix_(self.kept, self.kept)
         self.design = Design(
-            Relatedness(genome, model, lambda: kinship[np.ix_(self.kept, self.kept)]),
+            Relatedness(
+                genome, model, (lambda: relatedness.kinship[kept]) if relatedness.has_matrix else None
+            ),
             genome,
             covariates[1:, self.kept],
             [str(index) for index in range(1, len(covariates))],
@@ -57,24 +62,29 @@ class Fold:
     def fixed_part(self, response: Floats) -> Floats:
         return (self.design.covariates @ response) @ self.held_covariates
 
+    def _kinship_times(self, vector: Floats) -> Floats:
+        """Of the held-out samples with the others, scaled as the design's covariance is."""
+        if not self.whole.has_matrix:
+            panel = self.design.panel
+            snps = kinship_snps(panel)
+            markers = Markers(panel.take(snps))
+            product: Floats = markers.combined(markers.loadings(vector[None]), self._held_panel.take(snps))[0]
+            return product
+        within, across = (self.whole.kinship[np.ix_(own, self.kept)] for own in (self.kept, self.held))
+        means = within.mean(axis=0)
+        scaled: Floats = (across - means) @ vector / (within.diagonal().mean() - means.mean())
+        return scaled
+
     def blup(self, trait: Trait, response: Floats) -> Floats:
         """The fixed effects plus the polygenes, from a mixed model of `response`."""
         fit = trait.null_fit(response)
-        within = self.kinship[np.ix_(self.kept, self.kept)]
-        means = within.mean(axis=0)
-        # The design's covariance is of the centred kinship, scaled to a mean diagonal of 1.
-        across = (self.kinship[np.ix_(self.held, self.kept)] - means) / (
-            within.diagonal().mean() - means.mean()
-        )
-        predictions: Floats = fit.effects()[0] @ self.held_covariates + fit.ratio * across @ fit.probes(
-            fit.residual
-        )
+        polygenes = fit.ratio * self._kinship_times(fit.probes(fit.residual))
+        predictions: Floats = fit.effects()[0] @ self.held_covariates + polygenes
         return predictions
 
 
 def make_folds(design: Design) -> list[Fold]:
-    kinship = design.relatedness.new_kinship()
-    return parallel.each(lambda number: Fold(design, kinship, number), range(FOLDS))
+    return parallel.each(lambda number: Fold(design, number), range(FOLDS))
 
 
 def _lmm(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
@@ -119,8 +129,9 @@ def _svr(fold: Fold, trait: Trait, settings: Prediction) -> Floats:
     """The defaults of R's e1071: a radial kernel with gamma 1/m on standardised SNPs, which K determines."""
     from sklearn.svm import SVR
 
-    diagonal = fold.kinship.diagonal()
-    distances = diagonal[:, None] + diagonal[fold.kept] - 2 * fold.kinship[:, fold.kept]
+    kinship = fold.whole.kinship
+    diagonal = kinship.diagonal()
+    distances = diagonal[:, None] + diagonal[fold.kept] - 2 * kinship[:, fold.kept]
     similarity, spread = np.exp(-distances / diagonal.mean()), trait.adjusted.std()
     machine = SVR(kernel="precomputed").fit(similarity[fold.kept], trait.adjusted / spread)
     predictions: Floats = machine.predict(similarity[fold.held]) * spread + fold.fixed_part(

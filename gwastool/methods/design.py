@@ -22,10 +22,15 @@ from gwastool.methods.twins import Twins
 from gwastool.settings.methods import GeneAction
 
 FOLDS = 10
-MOST_SCREENED = 500  # by default. The papers' n / log n would make time grow with the cube of the samples
+_LEAST_SCREENED, _MOST_SCREENED = 300, 500
 _LEAST_FREEDOM = 10
 _INFLATION_SNPS = 20_000
 _LOG_RATIO_STEP, _LEAST_LOG_RATIO = 0.25, -9
+
+
+def screen_size(samples: int) -> int:
+    """The papers' n / log n would make time grow with the cube of the samples."""
+    return min(samples - 1, int(np.clip(samples / np.log(max(samples, 2)), _LEAST_SCREENED, _MOST_SCREENED)))
 
 
 class Design:
@@ -151,5 +156,4 @@ class Design:
         return np.random.default_rng(self.seed).permutation(self.panel.n) % FOLDS
 
     def screen_size(self, given: int | None) -> int:
-        n = self.panel.n
-        return given or min(n - 1, max(300, int(n / np.log(n))), MOST_SCREENED)
+        return given or screen_size(self.panel.n)

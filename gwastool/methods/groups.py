@@ -47,7 +47,9 @@ def _missing_patterns(panel: Panel) -> Floats:
     snps = gappy[evenly_spaced(len(gappy), _PATTERN_SNPS)]
     if not len(snps):
         return np.empty((0, panel.n))
-    gaps = np.isnan(panel.copies(snps)).astype(np.float32) - share[snps, None].astype(np.float32)
+    gaps = np.empty((len(snps), panel.n), np.float32)
+    for block in panel.blocks(len(snps)):
+        gaps[block] = np.isnan(panel.copies(snps[block])) - share[snps[block], None].astype(np.float32)
     axes = np.random.default_rng(0).standard_normal((panel.n, min(_PATTERN_AXES, *gaps.shape)), np.float32)
     for _ in range(2):
         axes = gaps.T @ np.linalg.qr(gaps @ axes)[0]

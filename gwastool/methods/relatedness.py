@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.choice import covariance_from, covariance_of
+from gwastool.core.covariance.choice import covariance_from, covariance_of, has_many_samples
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.kinship import evenly_spaced, kinship
 from gwastool.core.genotypes.interface import Panel
@@ -30,7 +30,13 @@ class Relatedness:
         self.regions = Regions(genome)
         self.notes: list[str] = []  # for the log
 
-    def new_kinship(self) -> Floats:
+    @property
+    def has_matrix(self) -> bool:
+        """Whether the covariance comes from the `kinship`."""
+        return self._given_kinship is not None or not has_many_samples(self.genome.panel.n)
+
+    @once
+    def kinship(self) -> Floats:
         return self._given_kinship() if self._given_kinship else kinship(self.genome.panel)
 
     @once

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gwastool.core import ranking
+from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.forest.forest import Forest, grow_forest
 from gwastool.core.genotypes.interface import Panel
-from gwastool.core.mixed.fit import embedded_snps
 from gwastool.core.regression.lars import lars
 from gwastool.errors import TraitError
 from gwastool.methods.effects import joint_effects
@@ -66,10 +65,15 @@ _SELECTIONS = {"lars": lars_selection, "stepwise": stepwise_selection, "none": _
 def _whitened(trait: Trait, snps: Ints) -> tuple[Floats, Floats]:
     """The SNPs and the trait after the symmetric whitening, which keeps a column for each sample."""
     panel, null = trait.design.panel, trait.raw_null
-    signs = ranking.orientation(panel.centred(snps))[:, None]
-    rows = null.unit_whiten(embedded_snps(panel, snps, null.covariance)) * signs
-    restore = null.covariance.restore
-    return ranking.settled(restore(rows)), ranking.settled(restore(null.residual))
+    restore, rows = null.covariance.restore, np.empty((len(snps), panel.n), np.float32)
+
+    def fill(block: slice) -> None:
+        centred = panel.centred(snps[block])
+        unit = null.unit_whiten(null.covariance.embed(centred)) * ranking.orientation(centred)[:, None]
+        rows[block] = ranking.settled(restore(unit))
+
+    parallel.each(fill, panel.blocks(len(snps)))
+    return rows, ranking.settled(restore(null.residual))
 
 
 def tslrf(trait: Trait, settings: Tslrf) -> Candidates:

@@ -87,6 +87,12 @@ def load_word(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load_half_word(_: Any, array: Any, offset: Any) -> Any:
+    """The four bytes at any offset, as an int32."""
+    return _loader(types.int32, array, offset)
+
+
+@intrinsic
 def gather(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     """`array[offset + indices]`, widened to the integer type of the indices."""
 

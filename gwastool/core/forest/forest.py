@@ -10,9 +10,11 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.compiling.random import random_below
 from gwastool.core.forest.sorting import Networks, sorting_networks
-from gwastool.core.forest.tree import LEAF, MOST_WEIGHT, Tree, grow
+from gwastool.core.forest.tree import LEAF, MOST_RANKS, MOST_WEIGHT, Tree, grow
 
 _TREES_A_BLOCK = 25
+# With more samples than ranks, a tree draws only so many, is scored on as many, and cuts between quantiles.
+_DRAWS_OF_MANY = 2000
 
 
 @inlined
@@ -52,12 +54,12 @@ def _score(
 
 
 @kernel
-def bootstrap(state: Any, weights: Ints) -> None:
+def bootstrap(state: Any, draws: int, weights: Ints) -> None:
     """Fill (n,) `weights` with how often each sample is drawn. `state` is the (1,) random state."""
     for sample in range(len(weights)):
         weights[sample] = 0
     drawn = 0
-    while drawn < len(weights):
+    while drawn < draws:
         sample = random_below(state, len(weights))
         if weights[sample] < MOST_WEIGHT:
             weights[sample] += 1
@@ -70,6 +72,7 @@ def _grow_block(
     ranks: Ints,
     trait: Floats,
     mtry: int,
+    draws: int,
     seeds: Any,
     networks: Networks,
     keys: Ints,
@@ -83,23 +86,26 @@ def _grow_block(
     out-of-bag prediction and 1. `keys` is scratch for sorting.
     """
     n, count = ranks.shape
-    tree = Tree(np.empty(2 * n, np.int64), np.empty(2 * n, np.int64), np.empty(2 * n))
+    tree = Tree(np.empty(2 * draws, np.int64), np.empty(2 * draws, np.int64), np.empty(2 * draws))
     weights, out_of_bag, variables = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(count, np.int64)
     rises, seen = np.zeros(count), np.zeros(count + 1, np.int64)
     for index in range(len(seeds)):
         state = seeds[index : index + 1]
         for variable in range(count):
             variables[variable] = variable
-        bootstrap(state, weights)
+        bootstrap(state, draws, weights)
         grow(values, ranks, trait, weights, mtry, state, networks, keys, variables, tree)
         left_out = 0
-        for row in range(len(values)):
-            if row >= n or not weights[row]:
-                by_row[0, row] += _descend(tree, values, 0, row, LEAF, row)
-                by_row[1, row] += 1
-                if row < n:
-                    out_of_bag[left_out] = row
-                    left_out += 1
+        for row in range(n):
+            out_of_bag[left_out], left_out = row, left_out + (weights[row] == 0)
+        for place in range(draws if left_out > draws else 0):
+            other = place + random_below(state, left_out - place)
+            out_of_bag[place], out_of_bag[other] = out_of_bag[other], out_of_bag[place]
+        left_out = min(left_out, draws)
+        for place in range(left_out + len(values) - n):
+            row = out_of_bag[place] if place < left_out else n + place - left_out
+            by_row[0, row] += _descend(tree, values, 0, row, LEAF, row)
+            by_row[1, row] += 1
         _score(tree, values, trait, out_of_bag[:left_out], state, rises, seen)
         for variable in range(count):
             by_variable[0, variable] += rises[variable]
@@ -114,7 +120,10 @@ def _dense_ranks(values: Floats) -> Ints:
         columns = np.ascontiguousarray(values[:, block].T)
         order = np.argsort(columns, axis=1)
         rises = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) > 0
-        np.put_along_axis(ranks[:, block].T, order[:, 1:], np.cumsum(rises, axis=1, dtype=np.uint16), axis=1)
+        dense = np.cumsum(rises, axis=1, dtype=np.int32)
+        if len(values) > MOST_RANKS:
+            dense = dense * MOST_RANKS // np.maximum(dense[:, -1:] + 1, MOST_RANKS)
+        np.put_along_axis(ranks[:, block].T, order[:, 1:], dense, axis=1)
 
     parallel.each(fill, parallel.blocks(values.shape[1], max(1, 2**18 // len(values))))
     return ranks
@@ -136,11 +145,12 @@ def grow_forest(values: Floats, trait: Floats, trees: int, mtry: int, seed: int)
     """`values` is (rows, variables). Rows beyond the trait's length are only predicted."""
     n, count = len(trait), values.shape[1]
     values, mtry = np.ascontiguousarray(values, np.float32), min(mtry, count)
-    ranks, networks, seeds = _dense_ranks(values[:n]), sorting_networks(n), tree_seeds(seed, trees)
+    draws = n if n <= MOST_RANKS else _DRAWS_OF_MANY
+    ranks, networks, seeds = _dense_ranks(values[:n]), sorting_networks(draws), tree_seeds(seed, trees)
 
     def grow_block(block: slice) -> tuple[Floats, Floats]:
         sums = np.zeros((2, count)), np.zeros((2, len(values)))
-        _grow_block(values, ranks, trait, mtry, seeds[block], networks, networks.new_keys(), *sums)
+        _grow_block(values, ranks, trait, mtry, draws, seeds[block], networks, networks.new_keys(), *sums)
         return sums
 
     parts = parallel.each(grow_block, parallel.blocks(trees, _TREES_A_BLOCK))

@@ -14,7 +14,7 @@ from gwastool.core.compiling.random import random_below
 from gwastool.core.forest.sorting import LANES, Networks, sort_lanes
 
 LARGEST_LEAF = 5
-MOST_WEIGHT = 15
+MOST_WEIGHT, MOST_RANKS = 15, 4096
 _WEIGHT_BITS = 4
 LEAF = -1
 
@@ -60,7 +60,7 @@ def grow(
     variables: Ints,
     tree: Tree,
 ) -> None:
-    """Fill `tree`, whose arrays are (2n,), from the samples of non-zero weight.
+    """Fill `tree`, whose arrays have two places for each, from the samples of non-zero weight.
 
     `values` and `ranks` are (n, variables); `trait` and `weights` are (n,). `variables` is a permutation of
     their numbers, which is shuffled further. `state` is the (1,) random state, and `keys` scratch for
@@ -68,10 +68,11 @@ def grow(
     """
     n, count = ranks.shape
     bits = 19
-    while n > 1 << (31 - _WEIGHT_BITS - bits):
+    while min(n, MOST_RANKS) > 1 << (31 - _WEIGHT_BITS - bits):
         bits -= 1
-    members, payload = np.empty(n, np.int64), np.empty(n, np.int32)
-    begins, ends, lanes = np.zeros(2 * n, np.int64), np.zeros(2 * n, np.int64), np.empty(LANES, np.int32)
+    most = len(tree.left)
+    members, payload = np.empty(most, np.int64), np.empty(most, np.int32)
+    begins, ends, lanes = np.zeros(most, np.int64), np.zeros(most, np.int64), np.empty(LANES, np.int32)
     for sample in range(n):
         members[ends[0]] = sample
         ends[0] += weights[sample] > 0

@@ -16,13 +16,14 @@ from gwastool.core.mixed.pairs import Pairs
 from gwastool.core.regression.least_squares import without
 
 _GRID = np.linspace(-LOG_RATIO_BOUND, LOG_RATIO_BOUND, 47)
+_NEAR_THE_NULL = np.arange(-2.4, 1.3, 0.3)  # a posed covariance is accurate no further from its ratio
 _REACH = 5  # grid points on each side of the best that the interpolation uses
 _OFFSETS = np.arange(-_REACH, _REACH + 1)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(_OFFSETS.astype(float), increasing=True)).T
 _COLLINEAR = 1e-5
 # Each SNP that is solved for takes several products with the whole genome.
 _SOLVED_GENOTYPES, _LEAST_SOLVED = 10**11, 64
-_WORTH_SOLVING = 3  # a chi-square
+_WORTH_SOLVING = 1  # a chi-square
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Scan:
 def _at_minimum(deviances: Floats, *curves: Floats) -> list[Floats]:
     """Each (SNPs, grid) curve's value where the deviance is least, by polynomial interpolation."""
     best = deviances.argmin(axis=1)
-    centre = np.clip(best, _REACH, len(_GRID) - 1 - _REACH)
+    centre = np.clip(best, _REACH, deviances.shape[1] - 1 - _REACH)
     window = centre[:, None] + _OFFSETS
 
     def polynomial(curve: Floats) -> Floats:
@@ -64,9 +65,8 @@ class _Tester:
     """One trait's model at one variance ratio, or on a grid of them, as matrices for rows over samples."""
 
     def __init__(self, null: Fit, exact: bool, m: int) -> None:
-        fits = (
-            [Fit.at(null.covariance, null.fixed, null.trait, g) for g in np.exp(_GRID)] if exact else [null]
-        )
+        grid = _GRID if null.covariance.exact else np.log(null.ratio) + _NEAR_THE_NULL
+        fits = [Fit.at(null.covariance, null.fixed, null.trait, g) for g in np.exp(grid)] if exact else [null]
         self.ratios = tuple(fit.ratio for fit in fits)
         rows = np.array([fit.probe_rows for fit in fits], np.float32)
         self.null, self.probes = (

@@ -66,7 +66,7 @@ def _independent_share(sample: Panel, fit: Fit, level: float, seed: int) -> floa
         return 1.0
     bounds = needed * whitened_squares(sample.take(suspects), fit)
     beaten = np.zeros(len(probes))
-    for block in parallel.blocks(len(suspects), 4096):
+    for block in sample.blocks(len(suspects), 1 << 23):
         beaten += (np.square(probes @ sample.centred(suspects[block]).T) > bounds[block]).sum(axis=1)
     return float(np.mean(1 / np.maximum(beaten, 1)))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwastool.core import parallel, ranking
+from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.covariance.kinship import evenly_spaced
@@ -131,7 +131,7 @@ class _Lengths:
 def _first_close(panel: Panel, snps: Ints, probes: Floats, squares: Floats) -> Ints:
     """For each SNP, the first probe that it comes close to; len(probes) if none."""
     first = np.empty(len(snps), np.int64)
-    for block in parallel.blocks(len(snps), 1024):
+    for block in panel.blocks(len(snps)):
         close = np.square(panel.centred(snps[block]) @ probes.T) > _CLOSE * squares[snps[block], None]
         first[block] = np.where(close.any(axis=1), close.argmax(axis=1), len(probes))
     return first

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
+
+_TOGETHER = 24
 
 
 def without(rows: Floats, basis: Floats) -> Floats:
@@ -14,12 +17,14 @@ def extend_basis(basis: Floats, rows: Floats, least_share: float = 1e-10) -> tup
     """Add each row that keeps over `least_share` of its sum of squares, and say which those were."""
     extended = np.vstack([basis, np.empty_like(rows)])
     size, kept = len(basis), []
-    for index, row in enumerate(rows):
-        rest = without(without(row, extended[:size]), extended[:size])
-        if rest @ rest > least_share * (row @ row):
-            extended[size] = rest / np.sqrt(rest @ rest)
-            size += 1
-            kept.append(index)
+    for block in parallel.blocks(len(rows), _TOGETHER):
+        earlier, before = extended[:size], size
+        for index, row in enumerate(without(without(rows[block], earlier), earlier), block.start):
+            rest = without(without(row, extended[before:size]), extended[before:size])
+            if rest @ rest > least_share * (rows[index] @ rows[index]):
+                extended[size] = rest / np.sqrt(rest @ rest)
+                size += 1
+                kept.append(index)
     return extended[:size], np.array(kept, np.int64)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwastool.core import parallel, ranking
+from gwastool.core import ranking
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.genotypes.interface import INFORMATION_BINS, Panel
 
@@ -12,7 +12,7 @@ def pearson(panel: Panel, trait: Floats, size: int, excluded: Ints) -> Ints:
     rough = panel.squared_products(trait[None] - trait.mean())[0] / panel.sum_squares
     rough[excluded] = -1
     shortlist = np.setdiff1d(ranking.near_top(rough, size, slack=0.02), excluded, assume_unique=True)
-    exact = [np.abs(panel.standardised(shortlist[b]) @ trait) for b in parallel.blocks(len(shortlist), 4096)]
+    exact = [np.abs(panel.standardised(shortlist[b]) @ trait) for b in panel.blocks(len(shortlist))]
     return shortlist[ranking.top(np.concatenate([np.empty(0), *exact]), size)]
 
 

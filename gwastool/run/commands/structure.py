@@ -72,7 +72,9 @@ def run_structure(request: StructureRequest) -> None:
         panel = analysed_panel(genotypes, filters, request.tables)
         samples, needs_kinship = genotypes.samples[panel.samples], wants_kinship or settings.pcs
         if needs_kinship:
-            memory.traits_that_fit(panel.n, panel.m, held=int(genotypes.variants.estimated_size()), each=0)
+            memory.traits_that_fit(
+                panel.n, panel.m, int(genotypes.variants.estimated_size()), 0, matrix=wants_kinship
+            )
         run.facts.update(samples=panel.n, snps=panel.m)
         _write_ancestry(run, samples, panel, genotypes.variants, settings)
         if needs_kinship:

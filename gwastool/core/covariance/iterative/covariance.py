@@ -12,9 +12,9 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths
 from gwastool.core.covariance.iterative.frame import Frame
 from gwastool.core.covariance.iterative.lanczos import lanczos
-from gwastool.core.covariance.iterative.markers import Markers
 from gwastool.core.covariance.iterative.solving import Extension
 from gwastool.core.covariance.iterative.windows import Windows
+from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
 from gwastool.core.regression.least_squares import without
 
@@ -35,7 +35,7 @@ class _Kinship:
         """Of what the axes leave of a SNP. The average x'V^-1 x is the trace of V^-1 K."""
         values, counts, ceiling = self.basis.values, self.basis.counts, self.basis.ceiling
         left = (counts - 1) @ (values / (1 + ratio * values))
-        return min(max(float(left) / self.trace_left, 1 / (1 + ratio * ceiling)), 1)
+        return min(max(float(left) / self.trace_left, 1 / (1 + ratio * ceiling)), 1.0)
 
     def unlinked_weight(self, ratio: float) -> float:
         return self.windows.unlinked_weight(ratio, self.mean_weight(ratio))

@@ -9,7 +9,7 @@ import numpy as np
 
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.iterative.frame import new_axes
-from gwastool.core.covariance.iterative.markers import Markers
+from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 
 MOST_RANK = 1024

@@ -5,16 +5,16 @@ Every SNP's product with V^-1 y is then right, although the SNP itself lies most
 
 import numpy as np
 
-from gwastool.core.arrays import Floats
+from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.iterative.frame import new_axes
 from gwastool.core.covariance.iterative.lanczos import Basis
-from gwastool.core.covariance.iterative.markers import Markers
+from gwastool.core.covariance.markers import Markers
 from gwastool.core.regression.least_squares import without
 
 _RATIOS = np.exp(np.arange(-4, 4.6, 0.25))
-_START, _REACH, _MARGIN = 14, 3, 1  # places on that grid
+_START, _REACH = 14, 3  # places on that grid
 _TOLERANCE, _MOST_STEPS = 0.003, 60
-_RIDGE = 0.01
+_LEAST_VALUE = 1e-4
 
 
 class Extension:
@@ -26,10 +26,10 @@ class Extension:
         self._leading = (traits @ basis.vectors.T).astype(float)
         self._log_determinants = np.log1p(np.outer(_RATIOS, basis.values)) @ basis.counts
         self._add(traits, 1e-4)
-        levels = np.full(len(traits), _START)
+        levels: Ints = np.full(len(traits), _START)
         for _ in range(_MOST_STEPS):
             levels, moved = self._likeliest(levels)
-            residuals = self._residuals((levels + _MARGIN).clip(max=len(_RATIOS) - 1))
+            residuals = self._residuals(levels)
             sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
             if (sizes > _TOLERANCE).any():
                 self._add((residuals / np.maximum(sizes, _TOLERANCE))[sizes[:, 0] > _TOLERANCE], 0.01)
@@ -54,7 +54,7 @@ class Extension:
         leading = self._leading * weights - own @ pulls
         return leading, own, np.sum(leading * self._leading, axis=1) + np.sum(own * self._own, axis=1)
 
-    def _likeliest(self, levels: Floats) -> tuple[Floats, bool]:
+    def _likeliest(self, levels: Ints) -> tuple[Ints, bool]:
         """Near the last, as the likelihood is too high at ratios that are far above those solved for."""
         tried = np.arange(max(levels.min() - 2 * _REACH, 0), min(levels.max() + _REACH + 1, len(_RATIOS)))
         squares = np.array([self._solve(ratio)[2] for ratio in _RATIOS[tried]]).T
@@ -62,7 +62,7 @@ class Extension:
         best = tried[np.where(tried <= levels[:, None] + _REACH, deviances, np.inf).argmin(axis=1)]
         return best, bool((best != levels).any())
 
-    def _residuals(self, levels: Floats) -> Floats:
+    def _residuals(self, levels: Ints) -> Floats:
         """y less V times its solution, beside the root of y'V^-1 y."""
         basis, out = self._basis, np.empty_like(self._traits)
         for level in np.unique(levels):
@@ -83,7 +83,14 @@ class Extension:
         border = new_axes(np.vstack([basis.following, self._images]), [basis.vectors, self._axes], 0.02)
         inner = np.block([[np.diag(basis.values), self._across.T], [self._across, self._among]])
         links = np.vstack([basis.coupling @ (basis.following @ border.T), self._images @ border.T])
-        least = links.T @ np.linalg.solve(inner + _RIDGE * np.eye(len(inner)), links)
+        # links' inner^-1 links, in two parts, since rounding may leave `inner` short of positive.
+        first, second = np.split(links, [len(basis.values)])
+        scaled = first / (basis.values[:, None] + _LEAST_VALUE)
+        left, turn = np.linalg.eigh(
+            self._among - self._across / (basis.values + _LEAST_VALUE) @ self._across.T
+        )
+        second = turn.T @ (second - self._across @ scaled)
+        least = first.T @ scaled + second.T / left.clip(min=_LEAST_VALUE) @ second
         values, turn = np.linalg.eigh(np.block([[inner, links], [links.T, least]]))
         axes = turn[:, ::-1].T.astype(np.float32) @ np.vstack([basis.vectors, self._axes, border])
         return values[::-1].clip(min=0), axes

@@ -34,9 +34,10 @@ def word_at(packed: Bytes, row: int, word: int) -> Any:
 
 
 @inlined
-def sixteen(bits: int, by_code: Any) -> Any:
-    """The values of the samples in the low half of a word, from four lanes with those of the codes."""
-    return simd.lookup(by_code, (simd.splat(np.int32(bits), 16) >> simd.load(_SHIFTS, 0, 16)) & 3)
+def sixteen(row: Bytes, sample: int, by_code: Any) -> Any:
+    """The values of 16 samples from a multiple of 4, given four lanes with those of the codes."""
+    bits = simd.splat(simd.load_half_word(row, sample >> 2), 16)
+    return simd.lookup(by_code, (bits >> simd.load(_SHIFTS, 0, 16)) & 3)
 
 
 @kernel
@@ -72,12 +73,10 @@ def decode(packed: Bytes, rows: Ints, samples: Ints, values: Floats, out: Floats
     """Fill (m, n) `out` for (m,) `rows` of `packed` and (n,) `samples`, by the codes' (m, 4) `values`."""
     for snp in range(len(rows)):
         row, value, target = packed[rows[snp]], values[snp], out[snp]
-        done = len(samples) // 32 * 32 if len(samples) == samples[-1] + 1 else 0
+        done = len(samples) // 16 * 16 if len(samples) == samples[-1] + 1 else 0
         by_code = simd.load(value, 0, 4)
-        for at in range(0, done, 32):
-            bits = simd.load_word(row, at >> 2)
-            simd.store(target, at, sixteen(bits, by_code))
-            simd.store(target, at + 16, sixteen(bits >> 32, by_code))
+        for at in range(0, done, 16):
+            simd.store(target, at, sixteen(row, at, by_code))
         for index in range(np.uint64(done), np.uint64(len(samples))):
             sample = samples[index]
             target[index] = value[(row[np.uint64(sample >> 2)] >> (2 * (sample & 3))) & 3]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gwastool.core.genotypes.packed.store import PackedPanel
 
 _SNPS = 4 * TILE
-_WIDTH = 1040  # bytes of a row whose sums stay in the cache together
+_WIDTH = 1040  # bytes of a row whose sums stay in the cache together, and a gap as in TABLE
 
 
 @inlined
@@ -51,8 +51,12 @@ def _regroup(packed: Bytes, rows: Ints, first: int, width: int, quads: Bytes) ->
         source = packed[rows[min(snp, len(rows) - 1)], first : first + width]
         kept, mask = np.uint8(255 if snp & 3 else 0), np.uint8(3 if snp < len(rows) else 0)
         for slot in range(4):
-            target, down, up = quads[snp >> 2, slot], np.uint8(2 * slot), np.uint8(2 * (snp & 3))
-            for byte in range(width):
+            at, down, up, whole = (snp // 4 * 4 + slot) * _WIDTH, 2 * slot, 2 * (snp & 3), width // 64 * 64
+            for byte in range(0, whole, 64):
+                codes = simd.load(source, byte, 64) >> down & mask
+                simd.store(quads, at + byte, simd.load(quads, at + byte, 64) & kept | codes << up)
+            target = quads[snp >> 2, slot]
+            for byte in range(whole, width):
                 target[byte] = target[byte] & kept | (source[byte] >> down & mask) << up
 
 
@@ -62,10 +66,11 @@ def _combine(
 ) -> None:
     """Add to `out` (4 x bytes of a row, LANES). `by_code` is (m, 4) and `coefficients` (m, LANES)."""
     quads, rounded = np.zeros((TILE, 4, _WIDTH), np.uint8), np.empty((4, LANES), np.int16)
-    units, pieces = np.empty(LANES, np.float32), -(-packed.shape[1] // _WIDTH)
-    for piece in range(pieces):
-        first = piece * packed.shape[1] // pieces
-        width = (piece + 1) * packed.shape[1] // pieces - first
+    units, pieces = np.empty(LANES, np.float32), -(-packed.shape[1] // (_WIDTH - 16))
+    usual = -(-packed.shape[1] // (64 * pieces)) * 64
+    for piece in range(-(-packed.shape[1] // usual)):
+        first = piece * usual
+        width = min(usual, packed.shape[1] - first)
         for start in range(0, len(rows), _SNPS):
             end = start + _SNPS
             _fill(table, by_code[start:end], coefficients[start:end], rounded, units)
