@@ -113,7 +113,7 @@ def test_the_scan_agrees(monkeypatch, panel, options):
     assert_close_logs(
         ours.scan["LOG10P"].to_numpy(), exact.scan["LOG10P"].to_numpy(), 0.04 if options else 0.02
     )
-    assert ours.qtn["SNP"][:3].to_list() == exact.qtn["SNP"][:3].to_list()
+    assert ours.qtn.sort("P")["SNP"][:3].to_list() == exact.qtn.sort("P")["SNP"][:3].to_list()
 
 
 @pytest.mark.parametrize(
