@@ -14,7 +14,14 @@ _USUAL = "--populations 3 --n-qtn 20 --h2 0.5 --polygenic 0.2"
 SIMULATED = {
     "million": f"--samples 1000 --snps 1000000 {_USUAL}",
     "ten-million": f"--samples 1000 --snps 10000000 --spacing 100 {_USUAL}",
-    "tall": f"--samples 10000 --snps 200000 {_USUAL}",
+    **{
+        name: f"--samples {samples} --snps {snps} --populations 3 --n-qtn 50 --h2 0.3 --polygenic 0.3"
+        for name, samples, snps in (
+            ("tall", 10_000, 50_000),
+            ("taller", 20_000, 100_000),
+            ("tallest", 100_000, 50_000),
+        )
+    },
     "outbred": f"--samples 2000 --snps 100000 --missing-rate 0.04 --chromosomes 20 {_USUAL}",
     "many-qtns": "--samples 5000 --snps 50000 --populations 2 --n-qtn 300 --h2 0.8",
     "medium": f"--samples 600 --snps 100000 --inbreeding 0.9 --missing-rate 0.01 {_USUAL} --replicates 20",

@@ -23,6 +23,8 @@ _PANELS = {
     "outbred": "--samples 1000 --snps 10000 --spacing 50000",
     "f2": f"{_DENSE_CROSS} --cross f2",
     "inbred": f"{_DENSE_CROSS} --cross inbred",
+    "unrelated": "--samples 5000 --snps 15000 --populations 2",
+    "sibs": "--samples 5000 --snps 15000 --cross fullsib --families 100 --chromosomes 10",
     "herd": _SMALL,
     "tetraploid": f"{_SMALL} --ploidy 4",
     "sparse_f2": "--samples 200 --snps 2000 --chromosomes 10 --spacing 250000 --cross f2",
@@ -91,6 +93,15 @@ TRIALS |= {
     for panel in ("drops", "rice")
 }
 SIMULATED |= TRIALS
+SIMULATED |= {
+    f"{panel}-{name}": (panel, count, options)
+    for panel in ("unrelated", "sibs", "soynam")
+    for name, (count, options) in {
+        "twenty": (12, "--n-qtn 20 --h2 0.3 --effects normal --polygenic 0.3"),
+        "none": (50, "--polygenic 0.5"),
+        "affected": (50, "--polygenic 0.5 --prevalence 0.05"),
+    }.items()
+}
 _RESHAPED = {
     "rice-skewed": lambda z: (z * 2).exp(),
     "rice-zeros": lambda z: (z * 2 - 1).floor().clip(0, 4),

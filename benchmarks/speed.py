@@ -95,7 +95,6 @@ def targets(watch):
 def shapes(watch):
     for name, panel, traits, own, theirs in (
         ("2,000 x 100,000, outbred, 4% missing", "outbred", None, "", ""),
-        ("5,000 x 50,000, 300 QTNs", "many-qtns", None, "", ""),
         ("600 x 100,000, 40 covariates", "medium", None, " --covar covariates.tsv", " -c covariates.tsv"),
         ("600 x 100,000, 20 traits that each lack other samples", "medium", "gaps", "", ""),
     ):
@@ -173,12 +172,28 @@ def scaling(watch):
     for name, panel, traits in (
         ("1,000 x 1,000,000", "million", None),
         ("1,000 x 10,000,000", "ten-million", None),
-        ("10,000 x 200,000", "tall", None),
     ):
         for method in TWO_STAGE:
             yield row(name, method, ours(watch, method, panel, traits))[:4]
     for name, traits in (("`sim10k`, 100 traits", "scenario100"), ("`sim10k`, 10,000 traits", "thousands")):
         yield row(name, "mblasso", ours(watch, "mblasso", "sim10k", traits))[:4]
+
+
+def many_samples(watch):
+    for name, panel, with_peer in (
+        ("5,000 x 50,000, 300 QTNs", "many-qtns", True),
+        ("10,000 x 50,000", "tall", True),
+        ("20,000 x 100,000", "taller", True),
+        ("100,000 x 50,000", "tallest", False),
+    ):
+        for method in TWO_STAGE:
+            yield row(
+                name,
+                method,
+                ours(watch, method, panel),
+                (with_peer and janusx(watch, "-farmcpu", panel)) or None,
+            )[:8]
+        yield row(name, "lmm", ours(watch, "lmm", panel))[:8]
 
 
 def commands(watch):
@@ -232,6 +247,7 @@ TABLES = {
     "commands": lambda watch: markdown(HEADER[:8], list(commands(watch))),
     "formats": lambda watch: markdown(HEADER[:4], list(formats(watch))),
     "trials": lambda watch: markdown(HEADER[:8], list(trials(watch))),
+    "many_samples": lambda watch: markdown(HEADER[:8], list(many_samples(watch))),
     "large_tables": lambda watch: markdown(HEADER[:4], list(large_tables(watch))),
     "scaling": lambda watch: markdown(HEADER[:4], list(scaling(watch))),
     "forest": lambda watch: kernels.forest_table(watch.work),

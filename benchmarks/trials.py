@@ -7,15 +7,15 @@ import polars as pl
 from benchmarks.calls import METHODS, analysed, true_pairs
 from benchmarks.cells import cell, percent, rate
 from benchmarks.common import markdown, read_table, write_table
+from benchmarks.experiments import TRIALS
 
 _PANELS, _PATTERNS = ("drops", "rice"), ("stable", "crossing")
-_SEPARATE_TRIALS = 100  # each takes six runs
 _FLOWERING = "1_LD", "2_LDV", "3_SD", "4_SDV", "5_FT10", "6_FT16", "7_FT22"
 
 
 def _separate_runs(lab, trial, fdr):
     """The loci of each environment alone, down to the lowest probability at which `fdr` holds."""
-    run, truth = lab.analyse(trial, "mblasso --by-env", _SEPARATE_TRIALS), lab.truth(trial, _SEPARATE_TRIALS)
+    run, truth, count = lab.analyse(trial, "mblasso --by-env"), lab.truth(trial), TRIALS[trial][1]
     loci = read_table(f"{run}.loci.tsv").with_columns(pl.col("TRAIT").str.replace("@.*", ""))
     loci = loci.sort("PROBABILITY", descending=True, maintain_order=True).unique(
         ["TRAIT", "SNP"], keep="first", maintain_order=True
@@ -23,11 +23,9 @@ def _separate_runs(lab, trial, fdr):
     real = pl.int_range(pl.len()).is_in(true_pairs(lab, trial, loci)["index"].to_list())
     loci = loci.select("TRAIT", "CHR", "BP", "SNP", FALSE=~real)
     share = pl.col("FALSE").cum_sum() / pl.col("FALSE").cum_count()
-    rates = loci.select(
-        (share - share.shift(fill_value=0)).over("TRAIT").cum_sum() / _SEPARATE_TRIALS
-    ).to_series()
+    rates = loci.select((share - share.shift(fill_value=0)).over("TRAIT").cum_sum() / count).to_series()
     calls = write_table(loci.head((rates <= fdr).arg_true().max() + 1), truth.with_suffix(".separate.tsv"))
-    return lab.scores(trial, calls, count=_SEPARATE_TRIALS)
+    return lab.scores(trial, calls)
 
 
 def trial_power(lab):
@@ -37,7 +35,7 @@ def trial_power(lab):
         ("drops", "thirty"),
     ]:
         trial = f"{panel}-trial-{kind}"
-        methods = METHODS if kind == "uneven" else METHODS[:1]
+        methods = METHODS if kind in ("even", "uneven") else METHODS[:1]
         runs = {f"{method}, joint": lab.scores(trial, analysed(lab, trial, method)) for method in methods}
         runs["mblasso, means"] = lab.scores(trial, lab.analyse(lab.means_of(trial), "mblasso"))
         if kind != "thirty":
@@ -56,7 +54,7 @@ def trial_power(lab):
 
 
 NULLS = [
-    *((panel, "null", "even", ["mblasso"]) for panel in _PANELS),
+    *((panel, "null", "even", METHODS) for panel in _PANELS),
     ("drops", "unevennull", "uneven", [*METHODS, "lmm"]),
     ("rice", "unevennull", "uneven", METHODS),
     ("drops", "binary", "uneven, 0/1 with a fifth affected", ["mblasso", "lmm"]),

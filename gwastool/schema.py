@@ -162,7 +162,7 @@ TRAITS = Table(
         Column(
             "THRESHOLD",
             "real",
-            "the P that a SNP must beat when tested alone; for a `latent` trait, only with a scan",
+            "the P that a SNP must beat when tested alone; for a trait with ties, only with a scan",
         ),
         Column("N_QTN", "whole", "rows in `PREFIX.qtn.tsv`"),
         Column("N_PUBLISHED", "whole", "SNPs under the paper's rule, whichever rule was reported"),

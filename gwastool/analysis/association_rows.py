@@ -207,7 +207,11 @@ class TraitRows:
             "N_CALIBRATED": int(found.loci.called.sum()),
             "SCALE": ("ranks" if any(joint.ranked) else "values") if joint else trait.scale,
             "FACTORS": ",".join(self._trait.factors) or None,
-            "MODEL": "joint" if joint else "latent" if found.candidates and trait.tied else "normal",
+            "MODEL": "joint"
+            if joint
+            else "latent"
+            if found.candidates and trait.has_latent_values
+            else "normal",
             "HIDDEN_GROUPS": len(found.loci.hidden_groups),
             "GENE_ACTION": "genotypic" if dominance else "additive",
         }

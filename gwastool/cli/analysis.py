@@ -48,7 +48,7 @@ screen_size = setting(
     "Method",
     TwoStage,
     "screen_size",
-    "SNPs that the first stage keeps. Without it, n - 1 for n samples, at most max(300, n / ln n).",
+    "SNPs that the first stage keeps. Without it, n - 1 for n samples, at most n / ln n, held to 300-500.",
 )
 screen = setting(
     "Method", Mblasso, "screen", "MBLASSO's screens: pearson alone is ISIS EM-BLASSO, and none is EM-BLASSO."

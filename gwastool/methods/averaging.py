@@ -54,7 +54,7 @@ class _Sampler(ABC):
         self._posed_for: Ints = self.pool
         self._embedded: tuple[Ints, Floats] = self.pool, np.empty((0, covariance.n), np.float32)
         self._skewed_residual: Floats | None = None
-        self._discounts_tails = trait.tied and not trait.joint and not covariance.exact
+        self._discounts_tails = trait.tied and not (trait.joint or trait.has_latent_values)
 
     @abstractmethod
     def _respond(self, embedded: Floats) -> None: ...
@@ -211,7 +211,7 @@ class _SingleSampler(_Sampler):
         model = space.background(null.covariance)
         chain = Chain(model, space.prior, null.heritability, _room(trait), trait.design.seed)
         super().__init__(trait, chain, null.covariance, trait.tested[None])
-        self._latent = LatentValues(trait) if trait.tied and null.covariance.exact else None
+        self._latent = LatentValues(trait) if trait.has_latent_values else None
         self.chain.respond(null.trait)
 
     def _respond(self, embedded: Floats) -> None:

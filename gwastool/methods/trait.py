@@ -112,5 +112,10 @@ class Trait:
         return self.joint.null if self.joint else self.tested_null
 
     @property
+    def has_latent_values(self) -> bool:
+        """Redrawing those of ties needs every eigenvector."""
+        return self.tied and self.design.covariance.exact
+
+    @property
     def has_any_ties(self) -> bool:
         return self.joint.tied if self.joint else self.tied

@@ -18,7 +18,7 @@ from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
 from gwastool.core.regression.least_squares import without
 
-_LAST_GAIN, _MOST_STEPS = 0.006, 40  # of conjugate gradients
+_LAST_GAIN, _MOST_STEPS = 0.01, 40  # of conjugate gradients
 _VALUES_TOGETHER = 1 << 22
 
 
