@@ -387,3 +387,11 @@ def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
     assert len(both) > 0.99 * len(ours)
     np.testing.assert_allclose(both["LOG10P"], -np.log10(both["p_wald"]), atol=0.01, rtol=0)
     np.testing.assert_allclose(both["BETA", "SE"], both["beta", "se"], atol=0.01, rtol=0)
+
+
+def test_snps_that_together_single_out_one_or_two_cases_are_not_called(tmp_path):
+    random = np.random.default_rng(0)
+    traits = {f"t{number}": random.permutation(100) < 1 + number % 2 for number in range(60)}
+    bfile = write_panel(tmp_path / "g", random_copies(2, 40, 100, inbred=True))
+    done = analyse("mblasso", tmp_path / "o", bfile=bfile, pheno=write_traits(tmp_path / "p", **traits))
+    assert (done.table("traits")["N_QTN"] > 0).sum() <= 1

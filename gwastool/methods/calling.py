@@ -13,6 +13,7 @@ from gwastool.methods.locus_tests import Leads
 from gwastool.methods.trait import Trait
 
 _USUAL_ALPHA = 0.05
+_SUGGESTIVE = 1e-3
 _SHARE_OF_ALPHA = 0.85  # the rest is for the few traits that pass by their odds alone
 _SHARES_BY_MODE = _SHARE_OF_ALPHA, 0.27, 0.27, 0.3  # the modes' tests overlap, so these may exceed 1
 # Heterozygosity changes twice as fast along a chromosome as the genotype does, so it makes more tests.
@@ -52,15 +53,20 @@ def calls_at_alpha(trait: Trait, descending: Floats, null: Model, leads: Leads, 
     """Loci need only be likelier than not, at the usual alpha, once the trait is shown to have a QTN.
 
     The likeliest locus shows that by its odds, or by the P that its lead has when tested alone. Ties
-    make that P unsafe.
+    make that P too small. Yet they need a suggestive one, as some SNPs together can single out a few cases.
     """
     odds = np.sqrt(_USUAL_ALPHA / alpha)
     first, design = first_odds(trait.design, alpha), trait.design
     if design.dominance and not leads.nonadditive[0]:
         first *= mode_shares()[:, 0].mean()  # a lone additive SNP has only this much of its usual prior
-    significant = not trait.has_any_ties and _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
-    shown = significant or descending[0] > first / (1 + first)
-    called: Bools = (descending > odds / (1 + odds)) & shown
+    called: Bools = descending > odds / (1 + odds)
+    shown = descending[0] > first / (1 + first)
+    if not trait.has_any_ties:
+        shown = shown or _passes_alone(design, null, leads.columns.take(slice(1)), alpha)
+    elif shown:
+        needed = share_at(max(_SUGGESTIVE, design.gaussian_threshold(alpha)), null.freedom)
+        shown = leads.columns.shares(null)[called].max(initial=0) > needed
+    called &= shown
     if trait.joint:
         called[1:] &= descending[1:] > _JOINT_ODDS * odds / (1 + _JOINT_ODDS * odds)
     if design.dominance and called.sum() == 2:

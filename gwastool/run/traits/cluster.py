@@ -100,7 +100,8 @@ def connect(scheduler: str) -> Iterator[Any]:
         from distributed.comm.core import CommClosedError
 
         # Its attempts to reconnect would bury our message under their tracebacks.
-        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        for name in "distributed.client", "distributed.batched":
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         address = client.scheduler.address
         try:
             yield client
