@@ -68,10 +68,8 @@ class _Sampler(ABC):
 
     def _columns_of(self, terms: Ints) -> Floats:
         """With the groups' after them."""
-        (before, theirs), groups = (
-            self._embedded,
-            self._design.relatedness.groups_in(self._covariance, slice(None)),
-        )
+        before, theirs = self._embedded
+        groups = self._design.relatedness.groups_in(self._covariance, slice(None))
         columns = np.empty((len(terms) + len(groups), theirs.shape[1]), np.float32)
         known = np.isin(terms, before, assume_unique=True)
         columns[np.flatnonzero(known)] = theirs[np.searchsorted(before, terms[known])]
@@ -106,12 +104,8 @@ class _Sampler(ABC):
 
     def fill(self, terms: Ints, cutoff: float) -> None:
         """Pool these terms, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
-        space, m, first_group, groups = (
-            self._space,
-            self._panel.m,
-            self._space.first_group,
-            len(self._design.relatedness.groups.kinds),
-        )
+        space, m, first_group = self._space, self._panel.m, self._space.first_group
+        groups = len(self._design.relatedness.groups.kinds)
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
         own = held[held < first_group]
         terms = np.unique(np.concatenate([terms, own, own % m, space.with_dominance(own % m)]))

@@ -129,10 +129,11 @@ def scan_genome(traits: Sequence[Trait], association: Association) -> list[Genom
                     scores = null.scores(null.covariance.embed(rows), lengths=lengths)
                     _record_jointly(filled, numbers[block], scores)
 
-        single = {id(null): null for pair in nulls for null in pair if isinstance(null, Fit)}
+        tested = [null for _, null in nulls if isinstance(null, Fit)]
+        raws = [raw for raw, null in nulls if raw is not null]
         scanner = Scanner(panel.take(snps), covariance, design.covariates, heterozygosity)
-        found = scanner.scan(list(single.values()), settings.exact, test_jointly)
-        results = dict(zip(single, found, strict=True))
+        found = scanner.scan(tested, settings.exact, test_jointly, raws)
+        results = dict(zip(map(id, tested + raws), found, strict=True))
 
         def record(trait: Trait, filled: GenomeScan, null: Model, raw: Scan) -> None:
             tests = filled.tests

@@ -181,11 +181,18 @@ class Scanner:
             tester.test(best[block], rows, lengths(tester.ratios) * errors)
 
     def scan(
-        self, nulls: Sequence[Fit], exact: bool, also: Callable[[slice, Floats, Lengths], None] | None = None
+        self,
+        nulls: Sequence[Fit],
+        exact: bool,
+        also: Callable[[slice, Floats, Lengths], None] | None = None,
+        for_effects: Sequence[Fit] = (),
     ) -> list[Scan]:
-        """`also` receives each block of SNPs."""
+        """Of the `nulls`, and then of those that give no P. `also` receives each block of SNPs."""
         panel = self._panel
-        testers = [(_PairTester if self._heterozygosity else _Tester)(null, exact, panel.m) for null in nulls]
+        testers = [
+            (_PairTester if self._heterozygosity else _Tester)(null, exact, panel.m)
+            for null in (*nulls, *for_effects)
+        ]
 
         def test(block: slice) -> None:
             rows, lengths = self._rows(np.arange(block.start, block.stop))
@@ -197,5 +204,5 @@ class Scanner:
         size = 2048 if panel.n < 512 else 1024 if self._covariance.exact else 256
         parallel.each(test, parallel.blocks(panel.m, size))
         if not self._covariance.exact:
-            parallel.each(self._refine, testers)
+            parallel.each(self._refine, testers[: len(nulls)])
         return [tester.scan for tester in testers]

@@ -1,7 +1,7 @@
 """What a rare allele's evidence is worth when the residuals are far from normal.
 
 Its few carriers then reach a high chi-square by chance more often than a normal trait's would. The chance is
-that of the saddlepoint, with carriers drawn from the residuals at random (as in Bi et al. 2020).
+that of the saddlepoint, with carriers drawn from the residuals at random.
 """
 
 import numpy as np

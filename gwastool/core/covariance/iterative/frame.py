@@ -7,7 +7,7 @@ from gwastool.core.regression.least_squares import without
 
 
 class Frame:
-    """The other axes come from a product of reflections, in the compact form of Ballard et al. (2015)."""
+    """The other axes come from a product of reflections, which is applied as one block."""
 
     def __init__(self, axes: Floats) -> None:
         """`axes` is (r, n), orthonormal and in single precision."""

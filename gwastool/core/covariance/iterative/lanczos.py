@@ -1,6 +1,6 @@
 """One run of block Lanczos, which gives K's leading axes and the distribution of all its eigenvalues.
 
-The distribution is the Gauss quadrature of the random first block (Ubaru, Chen and Saad 2017).
+The distribution is the Gauss quadrature of the random first block.
 """
 
 from typing import NamedTuple
