@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import dense_kinship, panel_of, random_copies, trait_on
+from helpers import dense_kinship, null_fit, panel_of, random_copies, trait_on
 from scipy import special, stats
 from scipy.cluster import hierarchy
 
@@ -15,7 +15,7 @@ from gwastool.core.sampler import model
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import HERITABILITY
 from gwastool.core.sampler.loci import Visits
-from gwastool.core.sampler.tails import tail_discounts
+from gwastool.core.sampler.tails import sample_variances, tail_discounts
 from gwastool.core.sampler.truncated import redraw_within
 from gwastool.methods.posterior import Posterior
 from gwastool.methods.twins import Twins
@@ -159,6 +159,17 @@ def test_a_discount_matches_the_hypergeometric_tail_of_a_rare_allele():
         0.55
     )  # less half of the last step
     needed = np.interp(-stats.norm.logsf(np.sqrt(22)), tails, squares)
-    rare, common = 22 - 2 * np.log(tail_discounts(residual, np.array([carriers / n, 0.5])))
+    rare, common = 22 - 2 * np.log(tail_discounts(residual, np.array([carriers / n, 0.5]), np.ones(2)))
     assert needed > 30 and rare == pytest.approx(needed, rel=0.08) and common < 22.5
-    assert tail_discounts(stats.norm.ppf((np.arange(n) + 0.5) / n), np.array([0.02]))[0] > 0.8
+    assert tail_discounts(stats.norm.ppf((np.arange(n) + 0.5) / n), np.array([0.02]), np.ones(1))[0] > 0.8
+
+
+def test_samples_of_the_most_affected_families_have_the_most_variance():
+    random, families = np.random.default_rng(0), np.arange(600) // 100
+    panel, _ = panel_of(random.binomial(2, random.uniform(0.1, 0.9, (300, 6))[:, families]).astype(float))
+    risks = np.array([0.02, 0.02, 0.02, 0.02, 0.4, 0.4])[families]
+    variances, expected = (
+        sample_variances(null_fit(panel, 1.0 * (random.random(600) < risks))),
+        risks * (1 - risks),
+    )
+    assert variances[400:].mean() == pytest.approx(expected[-1] / expected.mean(), rel=0.15)

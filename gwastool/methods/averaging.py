@@ -12,10 +12,11 @@ from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.covariance.interface import NOWHERE, Covariance
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.joint.chain import JointChain
+from gwastool.core.mixed.fit import Fit
 from gwastool.core.sampler.chain import BaseChain, Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
-from gwastool.core.sampler.tails import tail_discounts
+from gwastool.core.sampler.tails import sample_variances, tail_discounts
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.latent import LatentValues
 from gwastool.methods.trait import Trait
@@ -53,8 +54,13 @@ class _Sampler(ABC):
         self.runners_up: Ints = self.pool
         self._posed_for: Ints = self.pool
         self._embedded: tuple[Ints, Floats] = self.pool, np.empty((0, covariance.n), np.float32)
-        self._skewed_residual: Floats | None = None
-        self._discounts_tails = trait.tied and not (trait.joint or trait.has_latent_values)
+        self._residual: Floats | None = None
+        self._variances: Floats | None = None
+        if trait.tied and not (trait.joint or trait.has_latent_values):
+            # In the design's coordinates, whose axes do not hold the trait itself.
+            base, fixed = trait.design.covariance, trait.design.covariance.embed(trait.design.covariates)
+            null = Fit.at(base, fixed, base.embed(trait.tested), trait.tested_null.ratio)
+            self._variances = sample_variances(null).astype(np.float32)
 
     @abstractmethod
     def _respond(self, embedded: Floats) -> None: ...
@@ -112,8 +118,11 @@ class _Sampler(ABC):
         terms = terms if self._eligible is None else terms[self._eligible[terms % m]]
         columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
         shares = space.shares(terms)
-        if self._skewed_residual is not None:
-            shares = shares * tail_discounts(self._skewed_residual, space.carriers(terms))
+        if self._residual is not None and self._variances is not None:
+            weights = self.chain.model.weights[self.chain.at[HERITABILITY]]
+            squares = np.square(self._covariance.restore(columns[: len(terms)] * weights))
+            noise = squares @ self._variances / squares.sum(axis=1)
+            shares = shares * tail_discounts(self._residual, space.carriers(terms), noise)
         shares = np.hstack([shares, np.full((len(shares), groups), 1 / max(groups, 1))])
         self.chain.use_pool(
             columns, self.pool >= first_group, shares, cutoff, np.searchsorted(self.pool, held)
@@ -185,7 +194,7 @@ class _Sampler(ABC):
         if space.may_curve is not None:
             curved = space.terms[self._curved(probes, space.may_curve, new, count)]
             kept += [curved, space.with_dominance(curved)]
-        self._skewed_residual = probes[0][0] if self._discounts_tails else None
+        self._residual = probes[0][0]
         self._pose(strengths)
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
