@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.genotypes.interface import Panel
 
 NEIGHBOUR_R2 = 0.2
 # SNPs of one chromosome are one locus if they pass either. One without a position may be on any chromosome.
 LOCUS_R2, LOCUS_BP = 0.5, 20_000
-_BLOCK_VALUES = 1 << 20
 _REACH_SNPS, _REMEMBERED = 300, 5000
 # On dense panels 300 SNPs span less than the LD does.
 _REACH_BP, _FURTHEST_SNPS = 100_000, 3000
@@ -56,7 +54,7 @@ class Genome:
         return self.order[max(first, at - count) : min(end, at + count + 1)]
 
     def products(self, snps: Ints, vectors: Floats) -> Floats:
-        blocks = parallel.blocks(len(snps), max(_BLOCK_VALUES // self.panel.n, 1))
+        blocks = self.panel.blocks(len(snps))
         return np.concatenate([self.panel.centred(snps[block]) @ vectors for block in blocks])
 
     def r2(self, snps: Ints, snp: int) -> Floats:

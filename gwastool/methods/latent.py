@@ -39,10 +39,8 @@ class LatentValues:
         """Given the chain's model, which then takes them as its response."""
         design, by_chance = self._trait.design, self._strays * self._class_shares
         embedded, spread = chain.draw_mean(self._random)
-        mean, leaks = (
-            design.covariance.restore(embedded.astype(np.float32)),
-            by_chance / (by_chance + 1 - self._strays),
-        )
+        mean = design.covariance.restore(embedded.astype(np.float32))
+        leaks = by_chance / (by_chance + 1 - self._strays)
         weights = (chain.model.weights[chain.at[HERITABILITY]] / spread**2).astype(np.float32)
         residual, bounds = self._values - mean, np.array([self._low - mean, self._high - mean, leaks])
         state = self._random.integers(1 << 63, size=1, dtype=np.uint64)

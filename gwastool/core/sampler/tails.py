@@ -49,9 +49,8 @@ def tail_discounts(residual: Floats, carriers: Floats, variances: Floats) -> Flo
             scores = np.sum(special.softmax(exponents, axis=2) * steps, axis=2) @ sizes
             deviances = 2 * (_TILTS * scores - special.logsumexp(exponents, axis=2) @ sizes)
             needed[at] = max(needed[at], np.interp(_DECISIVE, deviances, scores**2))
+    excess = np.interp(np.log(carriers + 1e-9), np.log(_SHARES), needed) - _DECISIVE
     # The variance scales the excess alone: a real QTN raises its own carriers' expected values too.
-    excess = (np.interp(np.log(carriers + 1e-9), np.log(_SHARES), needed) - _DECISIVE) * variances.clip(
-        min=1
-    ) ** 2
+    excess *= variances.clip(min=1) ** 2
     discounts: Floats = np.exp(-excess.clip(max=120) / 2)
     return discounts

@@ -138,7 +138,7 @@ class Iterative(Covariance):
             self._kinship.markers, self._kinship.basis, residuals.astype(np.float32), freedom
         )
         posed = _Posed(self._kinship, extension, covariates)
-        blocks = parallel.blocks(len(terms), max(_VALUES_TOGETHER // self.n, 1))
+        blocks = self._kinship.markers.panel.blocks(len(terms), _VALUES_TOGETHER)
         parts = parallel.each(lambda own: explained[:, own] @ posed.embed(terms[own], sites[own]), blocks)
         return posed, sum(parts, posed.embed(rest))
 
