@@ -52,8 +52,11 @@ def enumerated(kinship, fixed, terms, trait, prior, shares):
     return chances.sum(axis=1) @ subsets, chances.sum(axis=0)
 
 
-@pytest.mark.parametrize(("seed", "n"), [(0, 40), (1, 41)])  # odd and even degrees of freedom
-def test_probabilities_equal_those_of_exact_enumeration(seed, n):
+# With odd and even degrees of freedom, and with the sweeps that models of many terms get.
+@pytest.mark.parametrize(("seed", "n", "crowded"), [(0, 40, False), (1, 41, False), (1, 41, True)])
+def test_probabilities_equal_those_of_exact_enumeration(monkeypatch, seed, n, crowded):
+    if crowded:
+        monkeypatch.setattr("gwastool.core.sampler.chain._CROWDED_SLOTS", -1)
     random = np.random.default_rng(seed)
     panel, centred = panel_of(random_copies(seed, 200, n))
     terms = np.vstack(

@@ -27,6 +27,7 @@ _STOPS = 4  # models that each pass over the genome is made for
 _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
 _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
 _CURVED_A_NEW, _MOST_ADDITIVE = 0.2, 5  # beyond that ratio of chi-squares, a SNP is as good as additive
+_CURVED_FREELY, _CURVED_A_TERM = 300, 12  # more new SNPs are tried for dominance only as terms show it
 _SWEEPS_A_REDRAW = 2
 _EMBEDDED_TOGETHER = 1 << 21  # values
 _UNPOSED = 0.02  # a share of the residual variance
@@ -153,7 +154,7 @@ class _Sampler(ABC):
 
     def _curved(self, probes: _Probes, eligible: Bools, additive: Floats, count: int) -> Ints:
         """The SNPs that dominance suits best, given their `additive` chi-squares, and the best rivals."""
-        vectors, means, peaks = probes
+        vectors, means, peaks = (own[: 2 * VECTORS_A_PASS] for own in probes)
         # Deviations hardly follow the kinship, so a probe's own length gives their variance.
         lengths = np.mean(vectors**2, axis=1)
         new, rivals = (
@@ -192,7 +193,11 @@ class _Sampler(ABC):
         )
         kept = [space.terms[snps], seen[(times > 1) & (seen < first_group)]]
         if space.may_curve is not None:
-            curved = space.terms[self._curved(probes, space.may_curve, new, count)]
+            held = self.pool[chain.terms]
+            most = _CURVED_FREELY + _CURVED_A_TERM * int(
+                np.sum((held >= self._panel.m) & (held < first_group))
+            )
+            curved = space.terms[self._curved(probes, space.may_curve, new, min(count, most))]
             kept += [curved, space.with_dominance(curved)]
         self._residual = probes[0][0]
         self._pose(strengths)

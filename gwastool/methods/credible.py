@@ -56,7 +56,8 @@ class Neighbourhood:
 
 def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
     """Many are embedded together, where each embedding reads all n^2 eigenvectors."""
-    for block in parallel.blocks(len(leads), _LEADS_TOGETHER if fit.covariance.exact else 1):
+
+    def together(block: slice) -> list[Neighbourhood]:
         windows = [design.genome.neighbours(snp) for snp in leads[block].tolist()]
         pairs = list(zip(windows, nonadditive[block].tolist(), strict=True))
         few = [
@@ -73,10 +74,16 @@ def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) 
         sites = design.panel.rows[np.concatenate([leads[:0], *snps])]
         whole = embedded_rows(np.vstack([np.empty((0, design.panel.n)), *rows]), sites, fit.covariance)
         parts = iter(np.split(whole, np.cumsum(list(map(len, rows)), dtype=np.int64)))
-        for (window, both), own in zip(pairs, few, strict=True):
-            yield Neighbourhood(
+        return [
+            Neighbourhood(
                 design, window, both, own and (own, Columns(next(parts), next(parts) if both else None))
             )
+            for (window, both), own in zip(pairs, few, strict=True)
+        ]
+
+    size = _LEADS_TOGETHER if fit.covariance.exact else 1
+    for found in parallel.streamed(together, parallel.blocks(len(leads), size)):
+        yield from found
 
 
 def _rough_shares(design: Design, fit: Model, snps: Ints, nonadditive: bool) -> Floats:

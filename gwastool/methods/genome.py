@@ -13,6 +13,7 @@ LOCUS_R2, LOCUS_BP = 0.5, 20_000
 _REACH_SNPS, _REMEMBERED = 300, 5000
 # On dense panels 300 SNPs span less than the LD does.
 _REACH_BP, _FURTHEST_SNPS = 100_000, 3000
+_DECODED_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,14 @@ class Genome:
         return np.concatenate([self.panel.centred(snps[block]) @ vectors for block in blocks])
 
     def r2(self, snps: Ints, snp: int) -> Floats:
-        products, squares = (
-            self.products(snps, self.panel.centred(np.array([snp]))[0]),
-            self.panel.sum_squares,
-        )
-        r2: Floats = np.minimum(products**2 / (squares[snps] * squares[snp]), 1)
-        return r2
+        """Among many genotypes, values far below NEIGHBOUR_R2 are only good to a few digits."""
+        panel, own = self.panel, self.panel.centred(np.array([snp]))
+        scales, r2 = 1 / (panel.sum_squares[snps] * panel.sum_squares[snp]), np.ones(len(snps))
+        if len(snps) * panel.n > _DECODED_AT_ONCE:
+            r2 = np.square(panel.take(snps).products(own)[:, 0]) * scales
+        if len(near := np.flatnonzero(r2 > NEIGHBOUR_R2 / 2)):
+            r2[near] = self.products(snps[near], own[0]) ** 2 * scales[near]
+        return r2.clip(max=1)
 
     def _unplaced_window(self, snp: int) -> Window:
         """Any other SNP without a position may be a neighbour."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwastool.core import ranking
+from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Ints
 from gwastool.core.genotypes.dominance import mirrored
 from gwastool.core.mixed.model import Model
@@ -56,7 +56,7 @@ def _placed(
     design: Design, fit: Model, owners: Ints, posterior: Posterior
 ) -> tuple[Leads, list[CredibleSet]]:
     """Move each lead to the best SNP of its locus, given the others. `owners` are as in `likely_model`."""
-    sets, chosen, leads = [], [], posterior.leads.tolist()
+    weighed, chosen, leads = [], [], posterior.leads.tolist()
     for index, around in enumerate(neighbourhoods(design, fit, posterior.leads, posterior.nonadditive)):
         others = leaving_out(fit, owners, index)
         snp, neighbours, shares = leads[index], around.window, around.shares(others)
@@ -69,7 +69,8 @@ def _placed(
             for row in around.embedded(leads[index], chosen[-1], fit):
                 if fit.freedom > 1 and fit.shares(row[None])[0] > 0:
                     fit, owners = fit.adding(row), np.append(owners, index)
-        sets.append(credible_set(design, leads[index], neighbours, shares, others.freedom))
+        weighed.append((leads[index], neighbours, shares, others.freedom))
+    sets = parallel.each(lambda own: credible_set(design, *own), weighed)
     genotypes, heterozygosity = zip(*chosen, strict=True)
     columns = Columns(np.vstack(genotypes), np.vstack(heterozygosity) if design.dominance else None)
     return Leads(

@@ -10,16 +10,19 @@ _PARTS, _LEAST_PART = 16, 4096
 
 
 class Markers:
-    def __init__(self, panel: Panel) -> None:
-        """Every SNP of the panel must vary."""
-        self.panel = panel
-        self._scales = np.sqrt(panel.n / panel.m / panel.sum_squares)
+    def __init__(self, panel: Panel, count: int | None = None) -> None:
+        """Every SNP of the panel must vary. It may be a part of a kinship's `count` SNPs."""
+        self.panel, self._count = panel, count or panel.m
+        self._scales = np.sqrt(panel.n / self._count / panel.sum_squares)
         pairs = min(-(-panel.m // (2 * _LEAST_PART)), _PARTS // 2)
-        self._parts = parallel.blocks(panel.m, -(-panel.m // (2 * pairs)))
+        self._parts = parallel.blocks(panel.m, max(-(-panel.m // (2 * pairs)), _LEAST_PART // 8))
 
-    def rows(self, snps: slice) -> Floats:
+    def part(self, snps: slice) -> "Markers":
+        return Markers(self.panel.take(snps), self._count)
+
+    def rows(self) -> Floats:
         """Of Z."""
-        return self.panel.centred(snps, np.float32, self._scales[snps])
+        return self.panel.centred(slice(None), np.float32, self._scales)
 
     def loadings(self, vectors: Floats) -> Floats:
         """(m, k) Z times (k, n) vectors."""

@@ -59,7 +59,7 @@ class JointChain(BaseChain):
         main = np.argmax(same**2 / np.var(transform @ response, axis=1))
         contrasts = np.delete(transform - np.outer(same / same[main], transform[main]), main, axis=0)
         self._transform = np.vstack([transform[main], contrasts])
-        self._generator, count = np.random.default_rng([seed, 2]), len(response)
+        count = len(response)
         self._levels = np.full(count, self.at[HERITABILITY])
         # Places on the grids, for each kind of pattern and of term.
         self._sizes: Ints = np.full((3, 2), self.at[SIZES])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import blas
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
@@ -133,7 +134,8 @@ class Fit:
         mirror[-1] += np.copysign(1, own[-1])
         mirror *= np.sqrt(2) / np.linalg.norm(mirror)
         basis, inverse_root = (
-            rows[:-1] - np.outer(mirror[:-1], mirror @ rows) for rows in (self.basis, self.inverse_root)
+            blas.dger(-1, mirror @ rows, mirror[:-1], a=rows[:-1].T).T
+            for rows in (self.basis, self.inverse_root)
         )
         return self._with(np.delete(self.fixed, index, axis=0), np.delete(inverse_root, index, axis=1), basis)
 

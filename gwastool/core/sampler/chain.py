@@ -10,12 +10,13 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.compiling.jit import specialised
 from gwastool.core.compiling.simd import aligned_zeros
-from gwastool.core.sampler import gibbs
+from gwastool.core.sampler import crowded, gibbs
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LANES, RATES, SIZES, SLOTS, TERMS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS, Background, Prior, unpooled_evidence
 
 _scratch = threading.local()
 _KEPT_VALUES = 1 << 24
+_CROWDED_SLOTS, _CROWDED_SWEEPS = 96, 16  # the second is how many share an update of the priors
 
 
 def _gram_memory(values: int) -> Floats:
@@ -37,7 +38,7 @@ class BaseChain(ABC):
         self.model, self.prior = model, prior
         self._random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
         self._sweep: Callable[..., None] | None = None
-        self._slots = np.full(most_terms, EMPTY)
+        self._slots, self._generator = np.full(most_terms, EMPTY), np.random.default_rng([seed, 2])
         self.at = np.zeros(gibbs.COUNTERS, np.int64)
         self.at[HERITABILITY] = np.abs(HERITABILITIES - heritability).argmin()
         self.at[SIZES : SIZES + 2] = np.abs(np.log(prior.sizes / 0.1)).argmin()
@@ -106,6 +107,7 @@ class Chain(BaseChain):
             model.weights * self.response - ((model.basis @ self.response)[:, None] @ model.basis)[:, 0]
         )
         self._response = gibbs.Response(projected, (projected @ self.response).astype(float))
+        self._updated = False
 
     def use_pool(
         self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
@@ -115,7 +117,8 @@ class Chain(BaseChain):
         if gibbs.worth_all_products(pool.columns.size, size, len(held)):  # here, all threads can help
             level, firsts = self.at[HERITABILITY], range(0, size, gibbs.GRAM_ROWS)[::-1]
             parallel.each(lambda first: gibbs.fill_gram(pool, self.model, level, first), firsts)
-        spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((7, size), np.float32)
+        spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((6, size), np.float32)
+        self._updated = False
         self._state = gibbs.State(
             self.at,
             self._slots,
@@ -132,9 +135,23 @@ class Chain(BaseChain):
         return self._state.terms[: self.at[TERMS]]
 
     def run(self, draws: Draws, growing: bool) -> None:
+        if self.at[SLOTS] > _CROWDED_SLOTS:
+            self._run_crowded(draws, growing)
+            return
         arguments = self._pool, self.model, self.prior, self._response, self._state, growing, draws
         self._sweep = self._sweep or specialised(gibbs.sweep, *arguments)
         self._sweep(*arguments)
+
+    def _run_crowded(self, draws: Draws, growing: bool) -> None:
+        shared = self._pool, self.model, self.prior
+        if not self._updated:
+            gibbs.update_priors(*shared, self._response, self._state)
+        for block in parallel.blocks(len(draws.terms), _CROWDED_SWEEPS // (4 if growing else 1)):
+            crowded.sweep(
+                *shared, self._state, self._draw_effects(self._generator)[0], growing, draws.part(block)
+            )
+            gibbs.update_priors(*shared, self._response, self._state)
+        self._updated = True
 
     def _current(self) -> tuple[Floats, Floats, Floats, float]:
         """The terms' columns, A^-1, their effects and the residual sum of squares."""
@@ -160,12 +177,15 @@ class Chain(BaseChain):
             :, None
         ], self.model.freedom * effects * freed / left[1:]
 
+    def _draw_effects(self, random: np.random.Generator) -> tuple[Floats, float]:
+        """With the standard deviation of the rest."""
+        _, inverse, effects, squares = self._current()
+        spread = float(np.sqrt(squares / random.chisquare(self.model.freedom)))
+        return effects + np.linalg.cholesky(inverse) @ (spread * random.standard_normal(len(effects))), spread
+
     def draw_mean(self, random: np.random.Generator) -> tuple[Floats, float]:
         """A draw of Fa + Xb, and of the standard deviation of the rest."""
-        (columns, inverse, effects, squares), level = self._current(), self.at[HERITABILITY]
-        spread, basis = np.sqrt(squares / random.chisquare(self.model.freedom)), self.model.basis[level]
-        noise = spread * random.standard_normal(len(effects) + len(basis))
-        mean = (effects + np.linalg.cholesky(inverse) @ noise[: len(effects)]) @ columns
-        return mean + (basis @ (self.response - mean) + noise[len(effects) :]) @ basis / self.model.weights[
-            level
-        ], float(spread)
+        (effects, spread), level = self._draw_effects(random), self.at[HERITABILITY]
+        mean, basis = effects @ self._pool.columns[self.terms], self.model.basis[level]
+        fixed = basis @ (self.response - mean) + spread * random.standard_normal(len(basis))
+        return mean + fixed @ basis / self.model.weights[level], spread

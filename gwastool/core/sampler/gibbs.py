@@ -53,10 +53,10 @@ class State(NamedTuple):
     inverse: Floats  # (K, K): A^-1
     effects: Floats  # (K + 1,): their posterior means, and last the residual sum of squares
     spread: Floats  # (K + 1, p): M, and last a row of zeros
-    work: Floats  # (7, p): the rows named below
+    work: Floats  # (6, p): the rows named below
 
 
-_LENGTH, _PRODUCT, _RIDGE, _ODDS, _LEFT, _WEIGHT, _ROW = range(7)
+LENGTH, PRODUCT, RIDGE, ODDS, LEFT, WEIGHT = range(6)
 
 
 class Draws(NamedTuple):
@@ -75,7 +75,7 @@ class Draws(NamedTuple):
 
 
 @inlined
-def _add_multiple(target: Floats, row: int, source: Floats, source_row: int, times: Any) -> None:
+def add_multiple(target: Floats, row: int, source: Floats, source_row: int, times: Any) -> None:
     width = target.shape[1]
     for at in range(0, width, LANES):
         more = simd.load(source, source_row * width + at, LANES) * np.float32(times)
@@ -183,7 +183,7 @@ def _ridges(pool: Pool, prior: Prior, state: State) -> Floats:
 
 
 @inlined
-def _odds(pool: Pool, prior: Prior, state: State, term: int) -> Any:
+def prior_odds(pool: Pool, prior: Prior, state: State, term: int) -> Any:
     kind = pool.kinds[term]
     return pool.shares[state.at[TILT], term] * prior.rates[kind, state.at[RATES + kind]]
 
@@ -202,11 +202,11 @@ def _rebuild(
             for covariate in range(explained.shape[1]):
                 pool.lengths[level, term] -= explained[term, covariate] ** 2
         pool.known[level, size] = True
-    np.dot(pool.columns, response.projected[level], work[_PRODUCT])
+    np.dot(pool.columns, response.projected[level], work[PRODUCT])
     for term in range(size):
-        work[_LENGTH, term] = pool.lengths[level, term]
-        work[_RIDGE, term] = 1 / prior.sizes[state.at[SIZES + pool.kinds[term]]]
-        work[_ODDS, term] = _odds(pool, prior, state, term)
+        work[LENGTH, term] = pool.lengths[level, term]
+        work[RIDGE, term] = 1 / prior.sizes[state.at[SIZES + pool.kinds[term]]]
+        work[ODDS, term] = prior_odds(pool, prior, state, term)
     state.effects[-1] = root[count, count] ** 2
     if not count:
         return
@@ -223,16 +223,16 @@ def _rebuild(
         own = gram_row(pool, model, level, state.terms[row])
         for term in range(size):
             rows[row, term] = own[term]
-        work[_ODDS, state.terms[row]] = state.effects[row] = 0
+        work[ODDS, state.terms[row]] = state.effects[row] = 0
     inverse, whitened = np.dot(inverse_root.T, inverse_root), np.dot(single, rows)
     np.dot(single.T, whitened, state.spread[:count])
     for row in range(count):
         for column in range(count):
             state.inverse[row, column] = inverse[row, column]
             state.effects[column] += inverse_root[row, column] * root[count, row]
-        _add_multiple(work, _PRODUCT, whitened, row, -root[count, row])
+        add_multiple(work, PRODUCT, whitened, row, -root[count, row])
         for term in range(size):
-            work[_LENGTH, term] -= whitened[row, term] ** 2
+            work[LENGTH, term] -= whitened[row, term] ** 2
 
 
 @kernel
@@ -247,7 +247,7 @@ def _draw_by_logs(scores: Floats, random: Any) -> int:
 
 
 @kernel
-def _update_priors(pool: Pool, model: Background, prior: Prior, response: Response, state: State) -> None:
+def update_priors(pool: Pool, model: Background, prior: Prior, response: Response, state: State) -> None:
     """Given the terms, take Metropolis steps for h and each phi, and draw each rate and the tilt."""
     at, count = state.at, state.at[TERMS]
     terms, root = state.terms[:count], np.empty((count + 1, count + 1))
@@ -290,7 +290,7 @@ def _update_priors(pool: Pool, model: Background, prior: Prior, response: Respon
 
 
 @kernel
-def _weigh(state: State, place: int, freedom: int) -> tuple[float, float]:
+def weigh(state: State, place: int, freedom: int) -> tuple[float, float]:
     """Fill the weights with each term's prior odds times its Bayes factor, without the term at `place`.
 
     Returns their sum, and the log of the factor that they were all divided by.
@@ -305,32 +305,32 @@ def _weigh(state: State, place: int, freedom: int) -> tuple[float, float]:
     zero, one = simd.splat(np.float32(0), LANES), simd.splat(np.float32(1), LANES)
     most, nearly_all = zero, simd.splat(np.float32(1 - 1e-6), LANES)
     for at in range(0, size, LANES):
-        spread, ridge = simd.load(state.spread, row + at, LANES), simd.load(work, _RIDGE * size + at, LANES)
-        length = simd.load(work, _LENGTH * size + at, LANES) + spread * spread * lengthens
+        spread, ridge = simd.load(state.spread, row + at, LANES), simd.load(work, RIDGE * size + at, LANES)
+        length = simd.load(work, LENGTH * size + at, LANES) + spread * spread * lengthens
         precision = one / (simd.select(length > zero, length, zero) + ridge)
-        product = simd.load(work, _PRODUCT * size + at, LANES) + spread * adds
+        product = simd.load(work, PRODUCT * size + at, LANES) + spread * adds
         share = product * product * precision * per_square
         share = simd.select(share > nearly_all, nearly_all, share)
-        share = simd.select(simd.load(work, _ODDS * size + at, LANES) > zero, share, zero)
+        share = simd.select(simd.load(work, ODDS * size + at, LANES) > zero, share, zero)
         most = simd.select(share > most, share, most)
-        simd.store(work, _LEFT * size + at, one - share)
-        simd.store(work, _WEIGHT * size + at, ridge * precision)
+        simd.store(work, LEFT * size + at, one - share)
+        simd.store(work, WEIGHT * size + at, ridge * precision)
     least_left = np.float32(1) - simd.largest(most)
     floor, total = simd.splat(np.float32(np.exp(-2 * _NEGLIGIBLE / freedom)), LANES), zero
     for at in range(0, size, LANES):
         # The ratio to the power of freedom / 2, by squaring, which is quicker than exp and log.
-        ratio = simd.splat(least_left, LANES) / simd.load(work, _LEFT * size + at, LANES)
+        ratio = simd.splat(least_left, LANES) / simd.load(work, LEFT * size + at, LANES)
         ratio = simd.select(ratio > floor, ratio, floor)
-        weight = simd.load(work, _WEIGHT * size + at, LANES)
+        weight = simd.load(work, WEIGHT * size + at, LANES)
         weight = simd.sqrt(weight * ratio if freedom & 1 else weight) * simd.load(
-            work, _ODDS * size + at, LANES
+            work, ODDS * size + at, LANES
         )
         power = freedom >> 1
         while power > 1:
             weight = weight * ratio if power & 1 else weight
             ratio, power = ratio * ratio, power >> 1
         weight = weight * ratio
-        simd.store(work, _WEIGHT * size + at, weight)
+        simd.store(work, WEIGHT * size + at, weight)
         total = total + weight
     return float(simd.total(total)), -freedom / 2 * np.log(np.float64(least_left))
 
@@ -364,9 +364,9 @@ def _shift(state: State, source: Floats, row: int, variance: float, effect: floa
     size = source.shape[1]
     for at in range(0, size, LANES):
         spread = simd.load(source, row * size + at, LANES)
-        length = simd.load(state.work, _LENGTH * size + at, LANES) + spread * spread * np.float32(variance)
-        simd.store(state.work, _LENGTH * size + at, length)
-    _add_multiple(state.work, _PRODUCT, source, row, effect * variance)
+        length = simd.load(state.work, LENGTH * size + at, LANES) + spread * spread * np.float32(variance)
+        simd.store(state.work, LENGTH * size + at, length)
+    add_multiple(state.work, PRODUCT, source, row, effect * variance)
     state.effects[-1] = max(state.effects[-1] + effect * effect * variance, 1e-6 * state.effects[-1])
 
 
@@ -379,7 +379,7 @@ def _remove(state: State, place: int) -> None:
     for row in range(last + 1):
         if row != place:
             pull = inverse[row, place] * variance
-            _add_multiple(state.spread, row, state.spread, place, -pull)
+            add_multiple(state.spread, row, state.spread, place, -pull)
             effects[row] -= pull * effects[place]
             for column in range(last + 1):
                 inverse[row, column] -= pull * inverse[place, column]
@@ -396,22 +396,34 @@ def _remove(state: State, place: int) -> None:
 def _add(state: State, term: int, products: Floats) -> None:
     """Put a term in the model, given its (p,) products with the pool."""
     work, spread, inverse, count = state.work, state.spread, state.inverse, state.at[TERMS]
-    variance = np.float64(max(work[_LENGTH, term], 0) + work[_RIDGE, term])
-    effect = work[_PRODUCT, term] / variance
+    variance = np.float64(max(work[LENGTH, term], 0) + work[RIDGE, term])
+    effect = work[PRODUCT, term] / variance
     for other in range(len(products)):
         spread[count, other] = products[other] * np.float32(1 / variance)
     for row in range(count):
-        _add_multiple(spread, count, spread, row, -products[state.terms[row]] / variance)
+        add_multiple(spread, count, spread, row, -products[state.terms[row]] / variance)
         inverse[count, row] = inverse[row, count] = -spread[row, term] / variance
     for row in range(count):
         pull = spread[row, term]
-        _add_multiple(spread, row, spread, count, -pull)
+        add_multiple(spread, row, spread, count, -pull)
         state.effects[row] -= pull * effect
         for column in range(count):
             inverse[row, column] -= pull * inverse[count, column]
     _shift(state, spread, count, -variance, effect)
     inverse[count, count], state.effects[count], state.terms[count] = 1 / variance, effect, term
-    work[_ODDS, term], state.at[TERMS] = 0, count + 1
+    work[ODDS, term], state.at[TERMS] = 0, count + 1
+
+
+@inlined
+def draw_term(state: State, total: float, log_factor: float, free: int) -> tuple[int, float]:
+    """From what `weigh` left: a term or EMPTY, and the chance that one slot alone would be empty.
+
+    Any of the `free` slots could hold a term, so each has a share of its prior.
+    """
+    against = np.exp(-log_factor) / max(total, 1e-300)
+    chance = uniform(state.random) * (1 + free * against)
+    drawn = draw_by_weights(state.work[WEIGHT], chance * total) if chance < 1 else EMPTY
+    return drawn, against / (1 + against)
 
 
 @kernel
@@ -429,7 +441,7 @@ def sweep(
     for draw in range(len(draws.terms)):
         open_slots(at, len(slots), growing)
         if draw % (2 if growing else _SWEEPS_AN_UPDATE) == 0:
-            _update_priors(pool, model, prior, response, state)
+            update_priors(pool, model, prior, response, state)
         weighed, total, log_factor = False, 0.0, 0.0
         for slot in range(at[SLOTS]):
             held, place = slots[slot], EMPTY
@@ -437,21 +449,17 @@ def sweep(
                 place = 0
                 while state.terms[place] != held:
                     place += 1
-                state.work[_ODDS, held] = _odds(pool, prior, state, held)
+                state.work[ODDS, held] = prior_odds(pool, prior, state, held)
             if held != EMPTY or not weighed:
-                total, log_factor = _weigh(state, place, model.freedom)
-            against = np.exp(-log_factor) / max(total, 1e-300)
-            # Any of the free slots could hold a term, so each has a share of its prior.
-            free = at[SLOTS] - at[TERMS] + (held != EMPTY)
-            chance = uniform(state.random) * (1 + free * against)
-            drawn = draw_by_weights(state.work[_WEIGHT], chance * total) if chance < 1 else EMPTY
+                total, log_factor = weigh(state, place, model.freedom)
+            drawn, doubt = draw_term(state, total, log_factor, at[SLOTS] - at[TERMS] + (held != EMPTY))
             if held != EMPTY and drawn != held:
                 _remove(state, place)
             if drawn != EMPTY and drawn != held:
                 _add(state, drawn, gram_row(pool, model, at[HERITABILITY], drawn))
             if drawn != EMPTY:
-                state.work[_ODDS, drawn] = 0
+                state.work[ODDS, drawn] = 0
             slots[slot] = draws.terms[draw, slot] = drawn
-            weighed, draws.doubts[draw, slot] = drawn == EMPTY, against / (1 + against)
+            weighed, draws.doubts[draw, slot] = drawn == EMPTY, doubt
         for counter in range(COUNTERS):
             draws.at[draw, counter] = at[counter]

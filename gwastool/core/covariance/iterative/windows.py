@@ -17,6 +17,21 @@ from gwastool.core.parallel import Memo, once
 
 CORE, FLANK = 64, 32
 _SAMPLED_WINDOWS = 128
+_FEW_ROWS = 4
+
+
+class _Local:
+    """A window's Z, which is decoded only for more than a few rows."""
+
+    def __init__(self, markers: Markers, snps: slice, rows: int) -> None:
+        self._markers = markers.part(snps)
+        self.decoded = self._markers.rows() if rows > _FEW_ROWS else None
+
+    def loadings(self, rows: Floats) -> Floats:
+        return self._markers.loadings(rows).T if self.decoded is None else rows @ self.decoded.T
+
+    def combined(self, loadings: Floats) -> Floats:
+        return self._markers.combined(loadings.T) if self.decoded is None else loadings @ self.decoded
 
 
 class Windows:
@@ -31,7 +46,7 @@ class Windows:
     def _spectrum(self, window: int, rows: Floats | None = None) -> tuple[Floats, Floats]:
         def compute() -> tuple[Floats, Floats]:
             snps = self._snps(window)
-            own, loadings = self._markers.rows(snps) if rows is None else rows, self._loadings[snps]
+            own, loadings = self._markers.part(snps).rows() if rows is None else rows, self._loadings[snps]
             values, vectors = np.linalg.eigh(own @ own.T - loadings @ loadings.T)
             return values.clip(min=0), vectors
 
@@ -60,23 +75,23 @@ class Windows:
 
     def _projections(
         self, rows: Floats, leading: Floats, sites: Ints
-    ) -> Iterator[tuple[Ints, Floats, Floats, Floats, Floats]]:
+    ) -> Iterator[tuple[Ints, Floats, Floats, Floats, _Local]]:
         """For each window: its rows, their products with its eigenvectors, those, their values, and Z."""
         windows = np.where(
             sites == NOWHERE, NOWHERE, self._places[np.searchsorted(self._sites, sites)] // CORE
         )
         for window in np.unique(windows[windows != NOWHERE]).tolist():
             own, snps = np.flatnonzero(windows == window), self._snps(window)
-            markers = self._markers.rows(snps)
-            values, vectors = self._spectrum(window, markers)
-            products = rows[own] @ markers.T - leading[own] @ self._loadings[snps].T
+            markers = _Local(self._markers, snps, len(own))
+            values, vectors = self._spectrum(window, markers.decoded)
+            products = markers.loadings(rows[own]) - leading[own] @ self._loadings[snps].T
             yield own, products @ vectors, vectors, values, markers
 
     def shrink(self, rows: Floats, leading: Floats, sites: Ints, strength: float) -> None:
         """Multiply `rows` in place by (I + strength Z'Z)^-1/2, except along the axes that give `leading`."""
         for own, products, vectors, values, markers in self._projections(rows, leading, sites):
             roots = np.sqrt(1 + np.float32(strength) * values)
-            rows[own] -= products * np.float32(strength) / (roots * (1 + roots)) @ vectors.T @ markers
+            rows[own] -= markers.combined(products * np.float32(strength) / (roots * (1 + roots)) @ vectors.T)
 
     def overlaps(self, rows: Floats, leading: Floats, sites: Ints) -> tuple[Floats, Floats]:
         """Each row's squared products with its window's eigenvectors, and their eigenvalues."""
