@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from typing import NamedTuple
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
+    finished: bool = True
 
 
 class Stopwatch:
@@ -24,7 +27,8 @@ class Stopwatch:
         self._known = json.loads(self._store.read_text()) if self._store.exists() else {}
         self._fresh = set()
 
-    def run(self, command, **environment):
+    def run(self, command, limit=None, **environment):
+        """It is stopped after `limit` seconds."""
         words = [str(self._programs.get(word, word)) for word in shlex.split(command)]
         if command.startswith("gwastool") and "--out" in words:
             words.append("--force")  # commands and peers share their prefixes
@@ -32,19 +36,33 @@ class Stopwatch:
         with (self.work / "last.log").open("w") as log:
             start = time.perf_counter()
             process = subprocess.Popen(
-                words, cwd=self.work, stdout=log, stderr=log, env=os.environ | {"PATH": path} | environment
+                words,
+                cwd=self.work,
+                stdout=log,
+                stderr=log,
+                env=os.environ | {"PATH": path} | environment,
+                start_new_session=True,
             )
-            _, status, usage = os.wait4(process.pid, 0)
+            timer = threading.Timer(limit or threading.TIMEOUT_MAX, os.killpg, (process.pid, signal.SIGKILL))
+            timer.start()
+            try:
+                _, status, usage = os.wait4(process.pid, 0)
+            except KeyboardInterrupt:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+            finally:
+                timer.cancel()
             seconds, process.returncode = time.perf_counter() - start, status
-        if status:
+        stopped = bool(limit) and seconds >= limit
+        if status and not stopped:
             sys.exit(f"Failed: {command}\n{(self.work / 'last.log').read_text()[-2000:]}")
-        return Timing(seconds, usage.ru_maxrss * 1024 / 1e6)
+        return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, not stopped)
 
-    def time(self, command):
+    def time(self, command, limit=None):
         """A long run counts as it is. A short one warms the caches, and the median of three more counts."""
         outdated = self._again and command.startswith("gwastool") and command not in self._fresh
         if outdated or command not in self._known:
-            runs = [self.run(command)]
+            runs = [self.run(command, limit)]
             if runs[0].seconds < 8:
                 runs = [self.run(command) for _ in range(3)]
             self._known[command] = [statistics.median(values) for values in zip(*runs, strict=True)]

@@ -93,6 +93,19 @@ def load_half_word(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to read a cache line. The offset may lie outside the array."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # to read, to keep, and of data
+
+    return types.none(array, offset), build
+
+
+@intrinsic
 def gather(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     """`array[offset + indices]`, widened to the integer type of the indices."""
 
@@ -145,11 +158,12 @@ def splat(_: Any, value: Any, count: Any) -> Any:
 
 @intrinsic
 def to_float(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Signed integer lanes as `np.float32` or `np.float64`."""
+    """Integer lanes as `np.float32` or `np.float64`."""
     result = Lanes(dtype.dtype, lanes.count)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sitofp(values[0], context.get_value_type(result))
+        convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
+        return convert(values[0], context.get_value_type(result))
 
     return result(lanes, dtype), build
 

@@ -26,7 +26,8 @@ def relationship_sum(panel: Panel, snps: Ints) -> Floats:
         return genotypes.T @ genotypes
 
     total = np.zeros((panel.n, panel.n))
-    blocks = parallel.blocks(len(snps), 2048)
+    # Adding a block's product costs as much as some 500 of its SNPs.
+    blocks = parallel.blocks(len(snps), 2048 if panel.n < 1200 else 6144)
     at_once = max(1, min(4 * parallel.threads(), _PARTIAL_SUM_BYTES // (16 * panel.n**2)), 2)
     for wave in parallel.blocks(len(blocks), at_once):
         for part in parallel.each(product, blocks[wave]):

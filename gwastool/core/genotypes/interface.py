@@ -19,6 +19,11 @@ VECTORS_A_PASS = 32  # `Panel.squared_products` takes this many for the price of
 INFORMATION_BINS = 8
 
 
+def cached_blocks(m: int, n: int) -> list[slice]:
+    """Parts of m SNPs that stay in the cache once decoded."""
+    return parallel.blocks(m, max((1 << 17) // n, 32))
+
+
 class Store(ABC):
     """All the genotypes of a file. `rows` and `samples` are ascending numbers among them."""
 
@@ -123,13 +128,16 @@ class Panel(ABC):
     def products(self, vectors: Floats) -> Floats:
         """(m, k) products of the centred SNPs with (k, n) vectors, each to 0.1% of a typical one."""
         single = vectors.T.astype(np.float32)
-        parts = parallel.each(lambda block: self.centred(block, np.float32) @ single, self.blocks(self.m))
-        return np.vstack(parts)
+        return np.vstack(
+            parallel.each(
+                lambda block: self.centred(block, np.float32) @ single, cached_blocks(self.m, self.n)
+            )
+        )
 
     def combined(self, coefficients: Floats) -> Floats:
         """(k, n) sums of the centred SNPs with (m, k) coefficients, as accurately, on one thread."""
         total = np.zeros((coefficients.shape[1], self.n), np.float32)
-        for block in self.blocks(self.m):
+        for block in cached_blocks(self.m, self.n):
             total += coefficients[block].T.astype(np.float32) @ self.centred(block, np.float32)
         return total
 

@@ -5,10 +5,11 @@ An absent cell takes what the line's other cells predict, and the filled table i
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats
 from gwastool.core.joint.noise import LineNoise
 
-_ROUNDS = 20
+_ROUNDS, _SETTLED = 20, 1e-4
 _MOST_DEVIATIONS, _OUTLIERS_A_LINE = 3.5, 3
 
 
@@ -46,12 +47,21 @@ class Cells:
             unknown = covariance - covariance @ np.tensordot(self._shares, precisions, 1) @ covariance
             left = filled - self._means
             self._covariance = (left @ left.T + n * unknown + assumed * first) / (n + assumed)
+            if np.all(
+                np.square(self._covariance - covariance)
+                < _SETTLED**2 * np.outer(*[covariance.diagonal()] * 2)
+            ):
+                break
 
     def _precisions(self) -> Floats:
         """(patterns, E, E): the inverse covariance of the cells seen, with zeros for the others."""
-        both = self._patterns[:, :, None] & self._patterns[:, None]
-        precisions: Floats = np.linalg.inv(np.where(both, self._covariance, np.eye(len(self._seen)))) * both
-        return precisions
+
+        def of(block: slice) -> Floats:
+            both = self._patterns[block, :, None] & self._patterns[block, None]
+            inverses: Floats = np.linalg.inv(np.where(both, self._covariance, np.eye(len(self._seen)))) * both
+            return inverses
+
+        return np.concatenate(parallel.each(of, parallel.blocks(len(self._patterns), 256)))
 
     def _solved(self, values: Floats, precisions: Floats) -> Floats:
         solved: Floats = (precisions[self._pattern_of] @ (values - self._means).T[:, :, None])[:, :, 0].T

@@ -65,9 +65,15 @@ def _independent_share(sample: Panel, fit: Fit, level: float, seed: int) -> floa
     if not len(suspects):
         return 1.0
     bounds = needed * whitened_squares(sample.take(suspects), fit)
-    beaten = np.zeros(len(probes))
-    for block in sample.blocks(len(suspects), 1 << 23):
-        beaten += (np.square(probes @ sample.centred(suspects[block]).T) > bounds[block]).sum(axis=1)
+    single = probes.astype(np.float32)
+
+    def passing(block: slice) -> Ints:
+        counts: Ints = (
+            np.square(single @ sample.centred(suspects[block], np.float32).T) > bounds[block]
+        ).sum(axis=1)
+        return counts
+
+    beaten = np.sum(parallel.each(passing, sample.blocks(len(suspects))), axis=0)
     return float(np.mean(1 / np.maximum(beaten, 1)))
 
 

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes.interface import INFORMATION_BINS
 from gwastool.core.genotypes.pruning import pruning_kernel
+
+_AHEAD = 2048  # entries to prefetch
 
 
 @inlined
@@ -63,13 +66,17 @@ def centre(
     matrix: Ints, whole: int, rows: Ints, samples: Ints, means: Floats, scales: Floats, out: Floats
 ) -> None:
     """Fill (m, n) `out` with the entries less their middle and the (m,) `means`, times the (m,) `scales`."""
-    codes, kind = np.empty(len(samples), np.int32), out.dtype.type
+    kind, done = out.dtype.type, len(samples) // 16 * 16 if len(samples) == samples[-1] + 1 else 0
     for snp in range(len(rows)):
-        _gather(matrix, rows[snp], samples, codes)
-        target, mean, scale = out[snp], means[snp], scales[snp]
-        for index in range(len(codes)):
-            value = (kind(np.int32(codes[index] - whole // 2)) - mean) * scale
-            target[index] = value if codes[index] <= whole else kind(0)
+        source, target, mean, scale = matrix[rows[snp]], out[snp], means[snp], scales[snp]
+        for at in range(0, done, 16):
+            simd.prefetch(source, at + _AHEAD)
+            codes = simd.to_float(simd.load(source, at, 16), kind)
+            values = (codes - kind(whole // 2) - mean) * scale
+            simd.store(target, at, simd.select(codes > kind(whole), kind(0), values))
+        for index in range(np.uint64(done), np.uint64(len(samples))):
+            code = np.int32(source[np.uint64(samples[index])])
+            target[index] = (kind(np.int32(code - whole // 2)) - mean) * scale if code <= whole else kind(0)
 
 
 @kernel

@@ -11,14 +11,9 @@ from gwastool.core.arrays import Bools, Floats, Ints, frozen
 from gwastool.core.genotypes import dominance, information, pruning
 from gwastool.core.genotypes.dosage_code import WHOLE, Coded
 from gwastool.core.genotypes.dosages import rows as kernels
-from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally
+from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally, cached_blocks
 
-_BLOCK_VALUES = 1 << 17  # decoded at a time, to stay in the cache
 _COMPARED_AT_ONCE = 512
-
-
-def _blocks(m: int, n: int) -> list[slice]:
-    return parallel.blocks(m, max(_BLOCK_VALUES // n, 32))
 
 
 class DosageStore(Store):
@@ -45,7 +40,7 @@ class DosageStore(Store):
 
     def count_by_sample(self, rows: Ints) -> Ints:
         everyone, totals = np.arange(self.sample_count), np.zeros((2, self.sample_count), np.int64)
-        for block in _blocks(len(rows), self.sample_count):
+        for block in cached_blocks(len(rows), self.sample_count):
             calls = self.nearest_calls(rows[block], everyone)
             totals[0] += (calls > self.ploidy).sum(axis=0, dtype=np.uint32)
             totals[1] += ((calls > 0) & (calls < self.ploidy)).sum(axis=0, dtype=np.uint32)
@@ -119,7 +114,7 @@ class DosagePanel(Panel):
             squares = np.square(single @ rows_of(block).T)
             sums[block], peaks[block] = in_sum @ squares, (squares * in_peak[:, None]).max(axis=0)
 
-        parallel.each(fill, _blocks(self.m, self.n))
+        parallel.each(fill, cached_blocks(self.m, self.n))
         return sums, peaks
 
     def squared_products(
@@ -149,7 +144,7 @@ class DosagePanel(Panel):
                 calls, self.counts[block], means * self.store.ploidy, bins, xlogx, parts[block]
             )
 
-        parallel.each(fill, _blocks(self.m, self.n))
+        parallel.each(fill, cached_blocks(self.m, self.n))
         return information.in_nats(parts, bins)
 
     def prune(self, chromosomes: Ints, positions: Ints, settings: Pruning) -> Bools:

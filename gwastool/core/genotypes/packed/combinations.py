@@ -75,8 +75,12 @@ def _combine(
             end = start + _SNPS
             _fill(table, by_code[start:end], coefficients[start:end], rounded, units)
             _regroup(packed, rows[start:end], first, width, quads)
+            following = rows[end : end + _SNPS]
             unit = simd.load(units, 0, LANES)
             for sample in range(4 * width):
+                if not sample & 3 and (sample >> 2) % _SNPS < len(following):
+                    byte = first + (sample >> 8) * 64
+                    simd.prefetch(packed, following[(sample >> 2) % _SNPS] * packed.shape[1] + byte)
                 total, at = simd.splat(np.int16(0), LANES), (sample & 3) * _WIDTH + (sample >> 2)
                 for quad in range(TILE):
                     value = np.int64(simd.lane(simd.load(quads, 4 * quad * _WIDTH + at, 1), 0))

@@ -114,6 +114,7 @@ def _multiply(
             width = min(TILE, row_bytes - first)
             _fill(table, rounded, 4 * first * LANES, width, part)
             for snp in range(len(rows)):
+                simd.prefetch(packed, rows[min(snp + 16, len(rows) - 1)] * row_bytes + first + TILE - 1)
                 if own[snp]:
                     more = _look_up(table, packed, rows[snp] * row_bytes + first, width) * own[snp]
                     simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + more)

@@ -13,7 +13,8 @@ from gwastool.core.genotypes.packed.bits import BLOCK, sixteen
 if TYPE_CHECKING:
     from gwastool.core.genotypes.packed.store import PackedPanel
 
-MOST_VECTORS = 4
+MOST_VECTORS, LEAST_SAMPLES = 4, 512
+_AHEAD = 2048  # bytes. The CPU itself does not read ahead across the pages of a mapped file
 
 
 @kernel
@@ -24,6 +25,7 @@ def _multiply(packed: Bytes, rows: Ints, by_code: Floats, vector: Floats, out: F
         row, values, rest = packed[rows[snp]], simd.load(by_code, 4 * snp, 4), np.float32(0)
         a = b = c = d = simd.splat(np.float32(0), 16)
         for at in range(0, whole, 64):
+            simd.prefetch(row, at // 4 + _AHEAD)
             a = a + sixteen(row, at, values) * simd.load(vector, at, 16)
             b = b + sixteen(row, at + 16, values) * simd.load(vector, at + 16, 16)
             c = c + sixteen(row, at + 32, values) * simd.load(vector, at + 32, 16)
@@ -40,6 +42,7 @@ def _combine(packed: Bytes, rows: Ints, by_code: Floats, out: Floats) -> None:
     for snp in range(len(rows)):
         row, values = packed[rows[snp]], simd.load(by_code, 4 * snp, 4)
         for start in range(0, whole, 64):
+            simd.prefetch(row, start // 4 + _AHEAD)
             for at in range(start, start + 64, 16):
                 simd.store(out, at, simd.load(out, at, 16) + sixteen(row, at, values))
         for at in range(whole, len(out)):

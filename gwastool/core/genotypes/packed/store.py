@@ -54,8 +54,9 @@ class PackedPanel(Panel):
 
     def by_code(self, snps: Ints | slice) -> Floats:
         """(len(snps), 4) centred values."""
-        values: Floats = np.array([1.0, 0.0, 0.0, -1.0]) - self.mean[snps, None]
-        values[:, MISSING] = 0
+        mean = self.mean[snps]
+        values = np.zeros((len(mean), 4))
+        values[:, HOM_A1], values[:, HET], values[:, HOM_A2] = 1 - mean, -mean, -1 - mean
         return values
 
     def centred(self, snps: Ints | slice, dtype: Any = np.float64, scale: Floats | None = None) -> Floats:
@@ -86,6 +87,9 @@ class PackedPanel(Panel):
     def squared_products(
         self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
     ) -> tuple[Floats, Floats]:
+        if len(vectors) == 1 and self.n >= single.LEAST_SAMPLES:
+            squares = np.square(single.products(self, vectors)[:, 0])
+            return squares * np.float32(sum_weights), squares * np.float32(peak_weights)
         return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=False)
 
     def squared_deviations(
