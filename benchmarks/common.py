@@ -24,7 +24,7 @@ def argument_parser(description):
         "--work", type=Path, required=True, help="folder for data and results, kept for reruns"
     )
     parser.add_argument(
-        "--peers", type=Path, required=True, help="virtual environment with janusx and panicle"
+        "--peers", type=Path, required=True, help="virtual environment with janusx, panicle and jamma"
     )
     return parser
 

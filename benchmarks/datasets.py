@@ -25,11 +25,12 @@ SIMULATED = {
     "outbred": f"--samples 2000 --snps 100000 --missing-rate 0.04 --chromosomes 20 {_USUAL}",
     "many-qtns": "--samples 5000 --snps 50000 --populations 2 --n-qtn 300 --h2 0.8",
     "medium": f"--samples 600 --snps 100000 --inbreeding 0.9 --missing-rate 0.01 {_USUAL} --replicates 20",
+    "f2": "--samples 500 --snps 150000 --chromosomes 3 --spacing 600 --cross f2 --h2 0.2,0.1",
+    "affected": f"--samples 600 --snps 100000 {_USUAL} --prevalence 0.25",
     "calls": f"--samples 600 --snps 100000 {_USUAL}",
     "dosages": f"--samples 600 --snps 100000 --dosage-r2 0.9 {_USUAL}",
     "tetraploid": f"--samples 600 --snps 100000 --ploidy 4 {_USUAL}",
     "scenario": "--bfile sim10k --qtn sim10k.qtn.tsv --replicates 1000",
-    "thousands": "--bfile sim10k --qtn sim10k.qtn.tsv --replicates 10000",
 }
 
 
@@ -110,6 +111,7 @@ def make(watch, data):
     real = read_table(atwell / "atwell.pheno.tsv").drop("FID")
     write_table(real, work / "atwell107.tsv")
     write_table(real[:, :2], work / "atwell.tsv")
+    write_table(real.select("IID", *real.columns[1::10]), work / "atwell11.tsv")
     write_mouse(work / "mouse")
     mice = [line.split() for line in (work / "mouse.fam").read_text().splitlines()]
     (work / "mouse.tsv").write_text("IID\ty\n" + "".join(f"{row[1]}\t{row[5]}\n" for row in mice))
@@ -117,7 +119,6 @@ def make(watch, data):
         watch.run(f"gwastool simulate {options} --seed 77 --out {name}")
         write_table(read_table(work / f"{name}.pheno.tsv").drop("FID"), work / f"{name}.tsv")
     scenario, medium = read_table(work / "scenario.tsv"), read_table(work / "medium.tsv")
-    write_table(scenario[:, :101], work / "scenario100.tsv")
     for name, traits in (("atwell", real), ("scenario", scenario)):
         traits[:, 1:2].write_csv(work / f"{name}.gemma.txt", include_header=False, null_value="NA")
     gaps = [pl.when(pl.Series(random.random(len(medium)) > 0.1)).then(name) for name in medium.columns[1:]]
@@ -125,7 +126,7 @@ def make(watch, data):
     write_table(medium[:, :2], work / "medium.tsv")
     covariates = {f"C{number}": random.normal(size=len(medium)) for number in range(40)}
     write_table(medium.select("IID", **covariates), work / "covariates.tsv")
-    for name, form in (("atwell", "vcf"), ("medium", "vcf"), ("medium", "vcf bgz")):
+    for name, form in (("atwell", "vcf"), ("million", "vcf"), ("medium", "vcf bgz")):
         watch.run(f"plink2 --bfile {name} --export {form} id-paste=iid --out {name}")
     for form in ("A", "A-transpose", "ped", "bcf id-paste=iid"):
         watch.run(f"plink2 --bfile calls --export {form} --out calls")

@@ -83,5 +83,5 @@ def forest_table(work):
     for threads, theirs in enumerate(map(float, run("Rscript", "-e", _RANGER, cwd=work).split()), start=1):
         parallel.set_threads(threads)
         ours = fastest(lambda: grow_forest(values, trait, 500, 66, seed=1))
-        rows.append([threads, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}", 5])
-    return markdown(["threads", "gwastool s", "ranger s", "ratio", "target"], rows)
+        rows.append([threads, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"])
+    return markdown(["threads", "gwastool s", "ranger s", "ratio"], rows)

@@ -1,62 +1,32 @@
 """Times gwastool beside its peers on two cores, and writes the tables of docs/performance.md."""
 
+import sys
 import tempfile
 
-from benchmarks import datasets, kernels
+from benchmarks import contenders, datasets, kernels
 from benchmarks.common import GWASTOOL, argument_parser, markdown, publish
-from benchmarks.timing import Stopwatch, Timing
+from benchmarks.contenders import HEADER, TWO_STAGE, check, gemma, janusx, ours, plink, row
+from benchmarks.timing import Stopwatch
 
-HEADER = ["workload", "command", "s", "MB", "peer", "s", "MB", "ratio", "target", "met"]
-TWO_STAGE = ("mblasso", "tslrf")
-
-
-def ours(watch, command, panel, traits=None):
-    return watch.time(
-        f"gwastool {command} --bfile {panel} --pheno {traits or panel}.tsv --threads 2 --out out"
-    )
+_PATIENCE = 120  # seconds for a peer on a large panel
 
 
-def janusx(watch, model, panel, traits=None):
-    name = "JanusX FarmCPU" if model.startswith("-farmcpu") else f"JanusX `{model}`"
-    return name, watch.time(f"jx gwas -bfile {panel} -p {traits or panel}.tsv {model} -t 2 -o janusx")
+def _farmcpu_on_all_traits(watch):
+    """From its times for the first trait and for every tenth."""
+    (name, one), (_, eleven) = (janusx(watch, "-farmcpu", "atwell", own) for own in (None, "atwell11"))
+    return name, eleven._replace(seconds=one.seconds + (eleven.seconds - one.seconds) * 106 / 10)
 
 
-def gemma(watch, panel, traits="", count=1):
-    """The kinship once, and the scan for each trait."""
-    inputs = f"gemma -bfile {panel}" + (f" -p {traits}.gemma.txt" if traits else "")
-    kinship = watch.time(f"{inputs} -gk 2 -o {panel}")
-    scan = watch.time(f"{inputs} -k output/{panel}.sXX.txt -lmm 1 -o scan")
-    return "GEMMA", Timing(kinship.seconds + count * scan.seconds, max(kinship.megabytes, scan.megabytes))
-
-
-def row(workload, command, timing, peer=None, ratio=None, megabytes=None):
-    cells = [workload, f"`{command}`", f"{timing.seconds:.2f}", f"{timing.megabytes:.0f}"]
-    if peer is None:
-        return [*cells, *[""] * 6]
-    name, theirs = peer
-    measured = theirs.seconds / timing.seconds
-    target = (f"{ratio:.2g}" if ratio else "") + (f", {megabytes} MB" if megabytes else "")
-    met = ratio and ("yes" if measured >= ratio and timing.megabytes <= (megabytes or 1e9) else "NO")
-    return [
-        *cells,
-        name,
-        f"{theirs.seconds:.2f}",
-        f"{theirs.megabytes:.0f}",
-        f"{measured:.{1 if measured > 3 else 2}f}",
-        target,
-        met or "",
-    ]
-
-
-def targets(watch):
+def panels(watch):
     panicle = "panicle-gwas -g atwell.vcf -p atwell.tsv --methods FarmCPU --ncpus 2"
     panicle += " --outputs all_marker_pvalues -o panicle"
     for method in TWO_STAGE:
-        timing = ours(watch, method, "atwell")
-        yield row("A", method, timing, janusx(watch, "-farmcpu", "atwell"), 4, 400)
-        yield row("A", method, timing, gemma(watch, "atwell", "atwell"), 5)
-        yield row("A", method, timing, ("PANICLE FarmCPU", watch.time(panicle)), 2)
-    for method, ratio in zip(TWO_STAGE, (20, 10), strict=True):
+        yield row(
+            "A", method, ours(watch, method, "atwell"), ("PANICLE FarmCPU", watch.time(panicle)), 4, 400
+        )
+    for peer in (janusx(watch, "-farmcpu", "atwell"), gemma(watch, "atwell", "atwell")):
+        yield row("A", "mblasso", ours(watch, "mblasso", "atwell"), peer)
+    for method, ratio in zip(TWO_STAGE, (25, 18), strict=True):
         yield row(
             "B",
             method,
@@ -64,76 +34,59 @@ def targets(watch):
             gemma(watch, "sim10k", "scenario", 1000),
             ratio,
         )
-    for name, panel, traits, ratio, memory in (
-        ("C", "mouse", None, 2, None),
-        ("D", "million", None, 6, 1000),
-        ("E", "atwell", "atwell107", 20, None),
-    ):
+    for name, panel, ratio, memory in (("C", "mouse", 3, None), ("D", "million", 15, 1000)):
         for method in TWO_STAGE:
             yield row(
-                name,
-                method,
-                ours(watch, method, panel, traits),
-                janusx(watch, "-farmcpu", panel, traits),
-                ratio,
-                memory,
+                name, method, ours(watch, method, panel), janusx(watch, "-farmcpu", panel), ratio, memory
             )
+    for method in TWO_STAGE:
+        yield row("E", method, ours(watch, method, "atwell", "atwell107"), _farmcpu_on_all_traits(watch), 35)
     for name, panel in (("A", "atwell"), ("C", "mouse"), ("D", "million")):
         yield row(name, "lmm", ours(watch, "lmm", panel), janusx(watch, "-fvlmm", panel), 2)
     for name, panel in (("A", "atwell"), ("C", "mouse")):
         yield row(name, "lmm --exact", ours(watch, "lmm --exact", panel), janusx(watch, "-lmm", panel), 2)
-    filters = "--bfile million --mind 0.1 --geno 0.1 --hwe 1e-6 --maf 0.05 --threads 2 --out out"
-    yield row(
-        "D",
-        "qc",
-        watch.time(f"gwastool qc {filters}"),
-        ("PLINK 2", watch.time(f"plink2 {filters} --make-bed")),
-        1 / 3,
-    )
 
 
 def shapes(watch):
-    for name, panel, traits, own, theirs in (
-        ("2,000 x 100,000, outbred, 4% missing", "outbred", None, "", ""),
-        ("600 x 100,000, 40 covariates", "medium", None, " --covar covariates.tsv", " -c covariates.tsv"),
-        ("600 x 100,000, 20 traits that each lack other samples", "medium", "gaps", "", ""),
+    for name, panel, traits, own, theirs, ratio in (
+        ("2,000 x 100,000, outbred, 4% missing", "outbred", None, "", "", 3),
+        ("600 x 100,000, 40 covariates", "medium", None, " --covar covariates.tsv", " -c covariates.tsv", 2),
+        ("600 x 100,000, 20 traits that each lack other samples", "medium", "gaps", "", "", 2),
     ):
         for method in TWO_STAGE:
-            yield row(
-                name,
-                method,
-                ours(watch, method + own, panel, traits),
-                janusx(watch, f"-farmcpu{theirs}", panel, traits),
-                2,
-            )
+            peer = janusx(watch, f"-farmcpu{theirs}", panel, traits)
+            yield row(name, method, ours(watch, method + own, panel, traits), peer, ratio)
     for option, theirs, file in (("--vcf", "-vcf", "medium.vcf.gz"), ("--hapmap", "-hmp", "medium.hmp.txt")):
         timing = watch.time(f"gwastool mblasso {option} {file} --pheno medium.tsv --threads 2 --out out")
         peer = watch.time(f"jx gwas {theirs} {file} -p medium.tsv -farmcpu -t 2 -o janusx")
         yield row("600 x 100,000", f"mblasso {option}", timing, ("JanusX FarmCPU", peer), 2)
+    for name, panel in (("500 x 150,000, an F2", "f2"), ("600 x 100,000, a 0/1 trait", "affected")):
+        yield row(name, "mblasso", ours(watch, "mblasso", panel), janusx(watch, "-farmcpu", panel), 2)
+    script = "import gwastool; gwastool.mblasso('million.bed', 'million.tsv', threads=2)"
+    yield row("D, from Python", "mblasso", watch.time(f'python -c "{script}"'))
 
 
 def formats(watch):
     """One outbred panel of 600 x 100,000, from the file to the calls."""
-    for name, genotypes in (
-        ("calls in a .bed", "--bfile calls"),
-        ("calls in a .traw", "--geno-table calls.traw"),
-        ("calls in a .raw", "--geno-table calls.raw --map calls.bim"),
-        ("calls in a .ped", "--file calls"),
-        ("calls in a BCF", "--bcf calls.bcf"),
-        ("dosages in a .pgen", "--pfile dosages"),
-        ("dosages in a VCF", "--vcf dosages.vcf --dosage"),
+    timings = {}
+    for name, command, genotypes in (
+        ("calls in a .bed", "mblasso", "--bfile calls"),
+        ("calls in a .traw", "mblasso", "--geno-table calls.traw"),
+        ("calls in a .raw", "mblasso", "--geno-table calls.raw --map calls.bim"),
+        ("calls in a .ped", "mblasso", "--file calls"),
+        ("calls in a BCF", "mblasso", "--bcf calls.bcf"),
+        ("dosages in a .pgen", "mblasso", "--pfile dosages"),
+        ("dosages in a VCF", "mblasso", "--vcf dosages.vcf --dosage"),
+        ("calls in a .bed", "lmm --model genotypic", "--bfile calls"),
+        ("tetraploid calls in a .pgen", "mblasso", "--pfile tetraploid"),
     ):
-        yield row(
-            name,
-            "mblasso",
-            watch.time(f"gwastool mblasso {genotypes} --pheno calls.tsv --threads 2 --out out"),
-        )[:4]
-    yield row(
-        "calls in a .bed", "mblasso --model additive", ours(watch, "mblasso --model additive", "calls")
-    )[:4]
-    yield row("calls in a .bed", "lmm --model genotypic", ours(watch, "lmm --model genotypic", "calls"))[:4]
-    timing = watch.time("gwastool mblasso --pfile tetraploid --pheno tetraploid.tsv --threads 2 --out out")
-    yield row("tetraploid calls in a .pgen", "mblasso", timing)[:4]
+        traits = "tetraploid" if "tetraploid" in name else "calls"
+        timings[name, command] = watch.time(
+            f"gwastool {command} {genotypes} --pheno {traits}.tsv --threads 2 --out out"
+        )
+        yield row(name, command, timings[name, command])[:4]
+    dosages, calls = timings["dosages in a .pgen", "mblasso"], timings["calls in a .bed", "mblasso"]
+    check("dosages: times the time of calls", dosages.seconds / calls.seconds, most=3)
 
 
 def trials(watch):
@@ -143,18 +96,35 @@ def trials(watch):
         return watch.time(f"gwastool {method} --bfile drops --pheno {plots} {options} --threads 2 --out out")
 
     for method in (*TWO_STAGE, "lmm"):
-        yield row("1 environment", method, trial(method, "drops1.tsv"))[:8]
-        yield row("10 environments", method, trial(method, "drops10.tsv"))[:8]
-        yield row("30, a fifth of the cells absent", method, trial(method, "thirty.pheno.tsv", "--env ENV"))[
-            :8
-        ]
-    inputs = "gemma -bfile drops -p drops3.gemma.txt"
-    steps = [
-        watch.time(f"{inputs} {step}")
-        for step in ("-gk 2 -o drops", "-k output/drops.sXX.txt -lmm 1 -n 1 2 3 -o scan")
-    ]
-    theirs = Timing(sum(step.seconds for step in steps), max(step.megabytes for step in steps))
-    yield row("3 environments", "lmm", trial("lmm", "drops3.tsv"), ("GEMMA", theirs))[:8]
+        one, ten = trial(method, "drops1.tsv"), trial(method, "drops10.tsv")
+        check(f"ten environments, {method}: times the time of one", ten.seconds / one.seconds, most=3)
+        yield row("1 environment", method, one)
+        yield row("10 environments", method, ten)
+        yield row("30, a fifth of the cells absent", method, trial(method, "thirty.pheno.tsv", "--env ENV"))
+    yield row(
+        "3 environments",
+        "lmm",
+        trial("lmm", "drops3.tsv"),
+        gemma(watch, "drops", "drops3", 1, "-n 1 2 3"),
+        10,
+    )
+
+
+def filtering(watch):
+    filters = "--mind 0.1 --geno 0.1 --hwe 1e-6 --maf 0.05"
+    for name, label, options, ratio in (
+        ("D", "qc", f"--bfile million {filters}", None),
+        ("600 x 100,000, gzipped", "qc --vcf", "--vcf medium.vcf.gz", None),
+        ("D", "qc --vcf", "--vcf million.vcf", 1 / 1.5),
+        (
+            "1,000 x 10,000,000",
+            "qc --indep-pairwise",
+            "--bfile ten-million --indep-pairwise 50 5 0.2",
+            1 / 1.5,
+        ),
+    ):
+        peer = plink(watch, options + " --make-bed" * ("pairwise" not in options))
+        yield row(name, label, watch.time(f"gwastool qc {options} --threads 2 --out out"), peer, ratio)
 
 
 def large_tables(watch):
@@ -168,51 +138,74 @@ def large_tables(watch):
         (watch.work / file).unlink()
 
 
-def scaling(watch):
-    for name, panel, traits in (
-        ("1,000 x 1,000,000", "million", None),
-        ("1,000 x 10,000,000", "ten-million", None),
-    ):
-        for method in TWO_STAGE:
-            yield row(name, method, ours(watch, method, panel, traits))[:4]
-    for name, traits in (("`sim10k`, 100 traits", "scenario100"), ("`sim10k`, 10,000 traits", "thousands")):
-        yield row(name, "mblasso", ours(watch, "mblasso", "sim10k", traits))[:4]
+def _scanning_peers(watch, panel):
+    return [
+        janusx(watch, "-fvlmm", panel, limit=_PATIENCE),
+        contenders.jamma(watch, panel, _PATIENCE),
+        contenders.bolt(watch, panel, _PATIENCE),
+    ]
 
 
 def many_samples(watch):
-    for name, panel, with_peer in (
-        ("5,000 x 50,000, 300 QTNs", "many-qtns", True),
-        ("10,000 x 50,000", "tall", True),
-        ("20,000 x 100,000", "taller", True),
-        ("100,000 x 50,000", "tallest", False),
+    for name, panel, ratio, memory in (
+        ("F", "many-qtns", 2, None),
+        ("10,000 x 50,000", "tall", 2, None),
+        ("G", "taller", 2, 3000),
+        ("H", "tallest", None, 8000),
     ):
         for method in TWO_STAGE:
-            yield row(
-                name,
-                method,
-                ours(watch, method, panel),
-                (with_peer and janusx(watch, "-farmcpu", panel)) or None,
-            )[:8]
-        yield row(name, "lmm", ours(watch, "lmm", panel))[:8]
+            timing = ours(watch, method, panel, out=f"{panel}-{method}")
+            yield row(name, method, timing, ratio and janusx(watch, "-farmcpu", panel), ratio, memory)
+    for method in TWO_STAGE:
+        g, h = (
+            ours(watch, method, panel, out=f"{panel}-{method}").seconds for panel in ("taller", "tallest")
+        )
+        check(f"H, {method}: times G's time a genotype", h / 5 / (g / 2), most=1.5)
+    for name, panel in (("F", "many-qtns"), ("G", "taller")):
+        for peer in _scanning_peers(watch, panel):
+            yield row(name, "lmm", ours(watch, "lmm", panel, out=f"{panel}-lmm"), peer, 3)
+    for method in TWO_STAGE:
+        yield row("1,000 x 10,000,000", method, ours(watch, method, "ten-million"))
+
+
+def calls_on_f(watch):
+    panel, work = "many-qtns", watch.work
+    for method in (*TWO_STAGE, "lmm"):
+        timing = ours(watch, method, panel, out=f"{panel}-{method}")
+        yield [
+            f"`{method}`",
+            contenders.cells(timing)[0],
+            *contenders.power_and_fdr(work, panel, f"{panel}-{method}"),
+        ]
+    scans = [
+        (f"janusx/{panel}.T1.farmcpu.tsv", ["chrom", "pos", "pwald"]),
+        (f"janusx/{panel}.T1.fvlmm.tsv", ["chrom", "pos", "pwald"]),
+        (f"jamma/{panel}.assoc.txt", ["chr", "ps", "p_wald"]),
+        (f"{panel}.bolt.txt", ["CHR", "BP", "P_BOLT_LMM_INF"]),
+    ]
+    peers = [janusx(watch, "-farmcpu", panel), *_scanning_peers(watch, panel)]
+    for (name, timing), scan in zip(peers, scans, strict=True):
+        calls = timing.finished and contenders.bonferroni_calls(work, *scan)
+        yield [
+            name,
+            contenders.cells(timing)[0],
+            *(contenders.power_and_fdr(work, panel, calls) if calls else "--"),
+        ]
 
 
 def commands(watch):
-    def timed(workload, label, command, plink=None):
-        peer = plink and ("PLINK 2", watch.time(f"plink2 {plink} --threads 2 --out out"))
-        return row(workload, label, watch.time(f"gwastool {command}"), peer)[:8]
+    def timed(workload, label, command, by_plink=None):
+        return row(workload, label, watch.time(f"gwastool {command}"), by_plink and plink(watch, by_plink))
 
-    two, medium, prune = "--threads 2 --out out", "600 x 100,000", "--indep-pairwise 50 5 0.2"
+    two, medium = "--threads 2 --out out", "600 x 100,000"
     yield timed("", "--help", "--help")
     for method in TWO_STAGE:
         with tempfile.TemporaryDirectory() as cache:
             cold = watch.run(
                 f"gwastool {method} --bfile atwell --pheno atwell.tsv {two}", NUMBA_CACHE_DIR=cache
             )
-        yield row("A, the first run, which compiles", method, cold)[:8]
-    for name, file in (("plain", "medium.vcf"), ("gzipped", "medium.vcf.gz")):
-        yield timed(f"{medium}, {name}", "qc --vcf", f"qc --vcf {file} {two}", f"--vcf {file} --make-bed")
+        yield row("A, the first run, which compiles", method, cold)
     yield timed(medium, "qc --hapmap", f"qc --hapmap medium.hmp.txt {two}")
-    yield timed("D", "qc --indep-pairwise", f"qc --bfile million {prune} {two}", f"--bfile million {prune}")
     for name, panel in ((medium, "medium"), ("2,000 x 100,000", "outbred")):
         yield timed(
             name,
@@ -242,14 +235,15 @@ def commands(watch):
 
 
 TABLES = {
-    "targets": lambda watch: markdown(HEADER, list(targets(watch))),
+    "panels": lambda watch: markdown(HEADER, list(panels(watch))),
     "shapes": lambda watch: markdown(HEADER, list(shapes(watch))),
-    "commands": lambda watch: markdown(HEADER[:8], list(commands(watch))),
+    "many_samples": lambda watch: markdown(HEADER, list(many_samples(watch))),
+    "calls_on_f": lambda watch: markdown(["program", "s", "locus power %", "FDR %"], list(calls_on_f(watch))),
     "formats": lambda watch: markdown(HEADER[:4], list(formats(watch))),
-    "trials": lambda watch: markdown(HEADER[:8], list(trials(watch))),
-    "many_samples": lambda watch: markdown(HEADER[:8], list(many_samples(watch))),
+    "trials": lambda watch: markdown(HEADER, list(trials(watch))),
+    "filtering": lambda watch: markdown(HEADER, list(filtering(watch))),
+    "commands": lambda watch: markdown(HEADER, list(commands(watch))),
     "large_tables": lambda watch: markdown(HEADER[:4], list(large_tables(watch))),
-    "scaling": lambda watch: markdown(HEADER[:4], list(scaling(watch))),
     "forest": lambda watch: kernels.forest_table(watch.work),
     "kernels": lambda watch: kernels.kernel_table(watch.work),
 }
@@ -263,8 +257,10 @@ def main():
     )
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    peers = {name: arguments.peers.absolute() / "bin" / name for name in ("jx", "panicle-gwas")}
-    watch = Stopwatch(arguments.work.resolve(), {"gwastool": GWASTOOL, **peers}, arguments.again)
+    peers = {name: arguments.peers.absolute() / "bin" / name for name in ("jx", "panicle-gwas", "jamma")}
+    watch = Stopwatch(
+        arguments.work.resolve(), {"gwastool": GWASTOOL, "python": sys.executable, **peers}, arguments.again
+    )
     datasets.make(watch, arguments.data.resolve())
     for name in arguments.only or TABLES:
         publish("performance.md", name, TABLES[name](watch))

@@ -29,7 +29,8 @@ class Stopwatch:
 
     def run(self, command, limit=None, **environment):
         """It is stopped after `limit` seconds."""
-        words = [str(self._programs.get(word, word)) for word in shlex.split(command)]
+        program, *words = shlex.split(command)
+        words.insert(0, str(self._programs.get(program, program)))
         if command.startswith("gwastool") and "--out" in words:
             words.append("--force")  # commands and peers share their prefixes
         path = f"{os.environ['PATH']}:{self._programs['jx'].parent}"
@@ -63,9 +64,9 @@ class Stopwatch:
         outdated = self._again and command.startswith("gwastool") and command not in self._fresh
         if outdated or command not in self._known:
             runs = [self.run(command, limit)]
-            if runs[0].seconds < 8:
+            if runs[0].seconds < 5 and runs[0].finished:
                 runs = [self.run(command) for _ in range(3)]
-            self._known[command] = [statistics.median(values) for values in zip(*runs, strict=True)]
+            self._known[command] = [statistics.median_low(values) for values in zip(*runs, strict=True)]
             self._fresh.add(command)
             self._store.write_text(json.dumps(self._known, indent=1))
             print("{:8.2f} s {:6.0f} MB  ".format(*self._known[command]) + command, flush=True)
