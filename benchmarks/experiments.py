@@ -125,7 +125,7 @@ class Experiments:
         self.work.mkdir(parents=True, exist_ok=True)
         write_table(read_table(self.atwell / "sim10k.qtn.tsv").drop("H2"), self.work / "effects.tsv")
 
-    def _panel_named(self, name):
+    def panel_named(self, name):
         prefix = self.panels.get(name, self.work / name)
         if Path(f"{prefix}.bed").exists() or Path(f"{prefix}.pgen").exists():
             pass
@@ -137,7 +137,7 @@ class Experiments:
         elif name in _PANELS:
             run(GWASTOOL, "simulate", *_PANELS[name].split(), "--seed", 50, "--out", prefix)
         else:
-            self._write_with_gaps(self._panel_named(name.removeprefix("gappy_")), prefix)
+            self._write_with_gaps(self.panel_named(name.removeprefix("gappy_")), prefix)
         return prefix
 
     def _write_with_gaps(self, source, target):
@@ -150,14 +150,14 @@ class Experiments:
 
     def panel(self, traits):
         start = traits.partition("-")[0]
-        return self._panel_named(
+        return self.panel_named(
             SIMULATED.get(traits.partition("+")[0], [start if start in self.panels else "atwell"])[0]
         )
 
     def genotypes(self, traits, complete=False):
         """The options that read them. With `complete`, as they were before any calls were taken out."""
         prefix = self.panel(traits)
-        prefix = self._panel_named(prefix.name.removeprefix("gappy_")) if complete else prefix
+        prefix = self.panel_named(prefix.name.removeprefix("gappy_")) if complete else prefix
         return "--bfile" if Path(f"{prefix}.bed").exists() else "--pfile", prefix
 
     def _hidden_snps(self, traits):

@@ -1,10 +1,17 @@
 """Repeats the papers' experiments and our own checks, and writes the tables of docs/validation.md."""
 
-from benchmarks import calls, dominance, many_samples, papers, trials
+from benchmarks import calls, dominance, many_samples, papers, prediction, trials
 from benchmarks.common import argument_parser, publish
 from benchmarks.experiments import Experiments
 
-TABLES = [*papers.TABLES, *calls.TABLES, *dominance.TABLES, *trials.TABLES, *many_samples.TABLES]
+TABLES = [
+    *papers.TABLES,
+    *calls.TABLES,
+    *dominance.TABLES,
+    *trials.TABLES,
+    *many_samples.TABLES,
+    *prediction.TABLES,
+]
 
 
 def main():

@@ -7,7 +7,7 @@ column goes at the end of its table, where it moves no column that an awk script
 from dataclasses import dataclass
 from typing import Literal
 
-from gwastool.settings.methods import Association
+from gwastool.settings.methods import ADDITIVE_PREDICTORS, Association
 
 # A name is never missing, so a trait or chromosome may be called NA. Other text may be missing.
 # A position is whole, unless the map is in cM.
@@ -114,6 +114,7 @@ _LOCUS = (
         "[how A1 acts](methods.md#dominance): `additive`, `partial`, `dominant`, `recessive` or "
         "`overdominant`",
     ),
+    Column("RAISING", "text", "the allele that raises the trait: A1 if `BETA` is positive, and else A2"),
 )
 QTN = Table("qtn", "call", _LOCUS)
 LOCI = Table(
@@ -224,6 +225,24 @@ GROUPS = Table(
         Column("MAX", "real", "its highest value"),
     ),
 )
+LINES = Table(
+    "lines",
+    "genotyped line and trait with a call, from the highest `EFFECT_SUM` down",
+    (
+        _TRAIT,
+        *_SAMPLE,
+        Column("OBSERVED", "real", "the line's value, if it was analysed"),
+        Column("N_RAISING", "whole", "its copies of the calls' `RAISING` alleles, where it has a genotype"),
+        Column(
+            "EFFECT_SUM",
+            "real",
+            "the sum of `BETA` times its copies of A1, less that of an average analysed line; a missing "
+            "genotype counts as average",
+        ),
+        Column("GENOTYPES", "name", "its genotype at call 1, 2 and so on, between commas; `.` if missing"),
+        Column("COPIES", "name", "its copies of the raising allele at each, likewise"),
+    ),
+)
 GENES = Table(
     "genes",
     "gene near a call",
@@ -237,11 +256,23 @@ GENES = Table(
         Column("END", "whole", "its last base"),
         Column("STRAND", "name", "`+`, `-` or `.`"),
         Column("DISTANCE", "whole", "from the call's SNP, and 0 if the gene holds it"),
+        Column("ID", "text", "its identifier, if the annotation has one beside the name"),
+        Column("DESCRIPTION", "text", "what the annotation says of it"),
     ),
 )
 SCAN = Table("scan", "SNP and trait", _TEST)
 GENOTYPIC_SCAN = Table(SCAN.name, SCAN.row, (*_TEST, *_DOMINANCE))
-LD = Table("ld", "SNP around a call", (_TRAIT, _CALL, *_SITE, _R2))
+LD = Table(
+    "ld",
+    "SNP around a call",
+    (
+        _TRAIT,
+        _CALL,
+        *_SITE,
+        _R2,
+        Column("BLOCK", "text", "for up to 40 of them, the r² in percent with each of those, between commas"),
+    ),
+)
 
 _BY_PATTERN = (
     Column("LOG10P_SAME", "real", "-log10 P for an effect that is the same in every environment"),
@@ -300,6 +331,44 @@ PREDICTIONS = Table(
         Column("OBSERVED", "real", "its value"),
         Column("PREDICTED", "real", "its prediction"),
     ),
+)
+
+PREDICTED = Table(
+    "predicted",
+    "trait and line",
+    (
+        Column("TRAIT", "name", "the trait, or TRAIT@ENV in one environment of a trial"),
+        *_SAMPLE,
+        Column(
+            "OBSERVED", "real", "the line's own value or adjusted mean; `NA` if the model did not have one"
+        ),
+        Column("PREDICTED", "real", "its genetic value, in the trait's units and at average covariates"),
+        Column(
+            "RELIABILITY",
+            "real",
+            "the share of the uncertainty about that value that the data remove, from 0 to 1; only with "
+            "`bayes` and `lmm`",
+        ),
+    ),
+)
+MODELS = Table(
+    "models",
+    "trait that was predicted",
+    (
+        PREDICTED.columns[0],
+        _STATUS,
+        _METHOD,
+        Column("N", "whole", "the lines that the model was fitted on"),
+        Column("M", "whole", "its SNPs"),
+        Column("INTERCEPT", "real", "what the sum of a line's scores lacks of `PREDICTED`"),
+    ),
+)
+SCORES = Table("scores", "SNP, and then a column for each trait", (_SNP, *_ALLELES[:2], _CHR, _BP))
+# What a run keeps of a trait until all the columns of SCORES are known.
+WEIGHTS = Table(
+    SCORES.name,
+    "SNP with an effect",
+    (_TRAIT, Column("ROW", "whole", "in the genotypes"), Column("BETA", "real", "of A1")),
 )
 
 _MISSING = Column("MISSING", "real", "the share of calls missing")
@@ -439,9 +508,14 @@ def association_tables(association: Association, joint: bool) -> list[Table]:
         TRAITS,
         CREDIBLE,
         GROUPS,
+        LINES,
         *[LOCI] * bool(association.two_stage),
         *[GENES] * bool(association.genes),
         *[scan, LD] * bool(association.scanning),
     ]
     tables = [*map(with_joint_columns, tables), EFFECTS] if joint else tables
     return [table.of(association.method.name) for table in dict.fromkeys(tables)]
+
+
+def prediction_tables(method: str) -> list[Table]:
+    return [PREDICTED, MODELS, *[WEIGHTS] * (method in ADDITIVE_PREDICTORS)]

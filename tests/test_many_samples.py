@@ -16,7 +16,7 @@ from gwastool.core.covariance.iterative.frame import Frame
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
 from gwastool.errors import InputError
-from gwastool.methods.crossval import cross_validate, make_folds
+from gwastool.methods.prediction.crossval import cross_validate, make_folds
 
 PANELS = {"unrelated": "--populations 2 --missing-rate 0.02", "families": "--cross fullsib --families 25"}
 
@@ -92,7 +92,7 @@ def test_solutions_and_lengths_are_those_of_the_dense_kinship(monkeypatch, snps)
         Fit.by_reml(spectrum, spectrum.embed(mean), spectrum.embed(trait)).heritability, abs=0.01
     )
     lengths = np.sum(dense[:40] * np.linalg.solve(variance, dense[:40].T).T, axis=1)
-    assert_allclose(covariance.solved_lengths(dense[:40], fit.ratio), lengths, rtol=0.004)
+    assert_allclose(covariance.solved(dense[:40], fit.ratio)[1], lengths, rtol=0.004)
     assert_allclose(covariance.lengths(dense[:40], panel.rows[:40])((fit.ratio,))[:, 0], lengths, rtol=0.08)
 
 

@@ -11,8 +11,8 @@ from gwastool.analysis.association_rows import TraitRows
 from gwastool.analysis.task import Rows
 from gwastool.core import parallel
 from gwastool.errors import InputError
+from gwastool.io.cohort import Cohort
 from gwastool.io.genes import read_genes
-from gwastool.io.genotypes.dataset import Genotypes
 from gwastool.io.positions import shown
 from gwastool.methods.association import associate
 from gwastool.methods.design import Design
@@ -27,7 +27,8 @@ _SCAN_VALUES = 4_000_000  # SNPs times the traits scanned together
 class AssociationTask:
     needs_matrix = False
 
-    def __init__(self, settings: Association, genotypes: Genotypes, joint: bool) -> None:
+    def __init__(self, settings: Association, cohort: Cohort, joint: bool) -> None:
+        self._cohort, genotypes = cohort, cohort.genotypes
         self._settings, self._unit, variants = settings, genotypes.unit, genotypes.variants
         if settings.genes and genotypes.unit != "bp":
             raise InputError("--genes needs positions in base pairs, and these are in cM. Leave it out.")
@@ -54,6 +55,7 @@ class AssociationTask:
             schema.TRAITS.name: [rows.summary(self._settings)],
             schema.CREDIBLE.name: list(rows.credible()),
             schema.GROUPS.name: list(rows.groups()),
+            schema.LINES.name: list(rows.lines(self._cohort)),
             schema.GENES.name: list(rows.genes()),
             schema.EFFECTS.name: list(rows.effects()),
             schema.SCAN.name: rows.scan(findings.scan) if findings.scan else [],

@@ -9,17 +9,21 @@ import numpy as np
 import polars as pl
 
 from gwastool import schema
+from gwastool.analysis.line_rows import genotype_name, line_rows, raising_alleles
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.io.cohort import Cohort
 from gwastool.io.genes import Gene, Genes
 from gwastool.methods.effects import least_squares_fit, shares_of_calls, variance_explained
 from gwastool.methods.findings import MODE_NAMES, Candidates, CredibleSet, Findings, Tests, not_computed
+from gwastool.methods.genome import LOCUS_R2, Window
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Association
 from gwastool.wording import listed_name
 
 _SCAN_ROWS = 200_000  # formatted at a time
-_MOST_TWINS = 20
+_MOST_TWINS, _BLOCK_SNPS = 20, 40
 _SMALLEST_P = 1e-300  # below this, R and awk read 0 or text
 
 
@@ -141,6 +145,7 @@ class TraitRows:
             places = [listed_name(name) for name in self._trait.joint.environments.names]
             columns["VARIES"] = each.varies
             columns["ACTS_ON"] = [",".join(compress(places, own)) or None for own in each.clear]
+        columns["RAISING"] = raising_alleles(tests.effects, self._variants[self._panel.rows[tests.snps]])
         return self._tests(tests, GENES=genes, **columns, **self._from_candidates(tests.snps)).pipe(
             _with_whole_ranks
         )
@@ -236,7 +241,7 @@ class TraitRows:
         ):
             for count in range(ploidy + 1):
                 if len(group := values[copies == count]):
-                    genotype = "/".join([lead["A1"]] * count + [lead["A2"]] * (ploidy - count))
+                    genotype = genotype_name(lead["A1"], lead["A2"], count, ploidy)
                     rows.append(
                         [
                             call + 1,
@@ -250,6 +255,12 @@ class TraitRows:
                     )
         if rows:
             yield pl.DataFrame(rows, schema.GROUPS.names[1:], orient="row")
+
+    def lines(self, cohort: Cohort) -> Iterator[pl.DataFrame]:
+        if self._leads:
+            yield line_rows(
+                cohort, self._trait, self._calls, [(lead["A1"], lead["A2"]) for lead in self._leads]
+            )
 
     def effects(self) -> Iterator[pl.DataFrame]:
         if self._trait.joint and (each := self._calls.by_environment) and self._leads:
@@ -277,7 +288,26 @@ class TraitRows:
         for block in parallel.blocks(self._panel.m, _SCAN_ROWS):
             yield self._tests(scan.take(scan.snps[block]))
 
+    def _block(self, window: Window, lead: int, members: Ints) -> list[str | None]:
+        """Of the likeliest causes, and of evenly spaced SNPs among the lead's links and beside them."""
+        order = np.argsort(self._genome.positions[window.snps], kind="stable")
+        snps = window.snps[order]
+        likely = np.flatnonzero(np.isin(snps, np.append(lead, members[: _BLOCK_SNPS // 2 - 1])))
+        linked = np.append(likely, np.flatnonzero(window.r2[order] > LOCUS_R2))
+        margin = max((_BLOCK_SNPS - 1 - np.ptp(linked)) // 2, 3)
+        around = np.arange(max(linked.min() - margin, 0), min(linked.max() + margin + 1, len(snps)))
+        around = np.setdiff1d(around, likely)
+        chosen = np.sort(
+            order[np.append(likely, around[evenly_spaced(len(around), _BLOCK_SNPS - len(likely))])]
+        )
+        rows, cells = self._panel.standardised(window.snps[chosen]), list[str | None]([None] * len(snps))
+        percents = np.rint(100 * np.square(rows @ rows.T / self._panel.n)).astype(np.int64)
+        for at, own in zip(chosen.tolist(), percents.tolist(), strict=True):
+            cells[at] = ",".join(map(str, own))
+        return cells
+
     def linkage(self) -> Iterator[pl.DataFrame]:
         for call, snp in enumerate(self._calls.snps.tolist()):
-            window = self._trait.design.genome.window(snp)
-            yield self._snps(window.snps, CALL=np.full(len(window.snps), call + 1), R2=window.r2)
+            window = self._genome.window(snp)
+            block = self._block(window, snp, self._sets[call].members.snps if self._sets else window.snps[:0])
+            yield self._snps(window.snps, CALL=np.full(len(window.snps), call + 1), R2=window.r2, BLOCK=block)

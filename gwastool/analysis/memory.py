@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from gwastool import allocation
@@ -11,7 +12,7 @@ from gwastool.core.covariance.choice import MOST_IN_A_MATRIX, MOST_SAMPLES, cova
 from gwastool.errors import InputError
 from gwastool.methods.design import screen_size
 from gwastool.methods.joint import MOST_ENVIRONMENTS
-from gwastool.settings.methods import Mblasso, Method, Tslrf
+from gwastool.settings.methods import Mblasso, Method, Prediction, Tslrf
 
 _PROGRAM_BYTES = 200_000_000
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -89,6 +90,15 @@ def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
     if isinstance(method, Mblasso):
         return _mblasso_bytes(method, samples, snps, threads)
     return _forest_bytes(method, samples, snps) if isinstance(method, Tslrf) else 0
+
+
+def predictor_bytes(settings: Prediction, samples: int, snps: int, threads: int) -> int:
+    """Of the largest that is asked for."""
+    dense = replace(settings.tslrf, select="none")
+    methods = {"mblasso": settings.mblasso, "tslrf": settings.tslrf, "tsrf": dense, "rf": dense}
+    sizes = {name: method_bytes(method, samples, snps, threads) for name, method in methods.items()}
+    sizes |= {"bayes": sampler_bytes(samples, snps), "ann": 12 * samples * snps}
+    return max(sizes.get(method, 0) for method in settings.method)
 
 
 def traits_that_fit(samples: int, snps: int, held: int, each: int, matrix: bool) -> tuple[int, int]:

@@ -21,17 +21,15 @@ from gwastool.methods.design import Design
 from gwastool.methods.factors import better_as_factors, with_factors
 from gwastool.methods.filters import filtered_panel
 from gwastool.methods.genome import Genome
-from gwastool.methods.joint import joined
+from gwastool.methods.joint import joined, ranked_environments
 from gwastool.methods.relatedness import Relatedness
 from gwastool.methods.scales import rank_transformed
-from gwastool.methods.trait import Trait
+from gwastool.methods.trait import LEAST_SAMPLES, Trait
 from gwastool.schema import Table
 from gwastool.settings.inputs import Filters
 from gwastool.settings.methods import Model
 
 log = logging.getLogger("gwastool")
-
-LEAST_SAMPLES = 30
 
 
 @dataclass
@@ -45,10 +43,10 @@ class Outcome:
     details: list[str] = field(default_factory=list)  # for the log
 
     def frames(self, table: Table) -> Iterator[pl.DataFrame]:
-        """The trait's rows of a table, with its columns in order."""
-        name, columns = pl.Series("TRAIT", [self.name]), table.names[1:]
+        """The trait's rows of a table, with its columns in order. Rows with an `AT` are of TRAIT@AT."""
         for frame in self.rows.get(table.name, []):
-            yield pl.DataFrame([name.new_from_index(0, len(frame)), *map(frame.get_column, columns)])
+            name = pl.Series("TRAIT", [f"{self.name}@{frame['AT'][0]}" if "AT" in frame else self.name])
+            yield pl.DataFrame([name.new_from_index(0, len(frame)), *map(frame.get_column, table.names[1:])])
 
 
 class _SampleSet:
@@ -128,10 +126,11 @@ class Study:
         return rank_transformed(values) if self.cohort.to_rank else values
 
     def _join(self, index: int, trait: Trait) -> None:
-        given = self.cohort.environments.get(self.cohort.trait_names[index])
-        if given and self.task.joint:
+        if given := self.cohort.environments.get(self.cohort.trait_names[index]):
             own = given.of(self.present(index))
-            trait.joint = joined(trait.design, own, self.task.test, self.cohort.to_rank, trait.notes)
+            trait.environments = ranked_environments(own) if self.cohort.to_rank else own
+            if self.task.joint:
+                trait.joint = joined(trait.design, own, self.task.test, self.cohort.to_rank, trait.notes)
 
     def obvious_fault(self, index: int) -> str | None:
         """What is wrong with a trait that needs no genotypes to see."""

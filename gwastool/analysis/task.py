@@ -1,10 +1,12 @@
 """What the machinery for many traits needs to know about a command."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import polars as pl
 
+from gwastool.core import parallel
 from gwastool.methods.design import Design
 from gwastool.methods.trait import Trait
 from gwastool.schema import Table
@@ -12,6 +14,21 @@ from gwastool.settings.methods import GeneAction, Test
 
 # By the table's name. Frames have all its columns but TRAIT. Those of a scan are made as they are read.
 Rows = dict[str, Iterable[pl.DataFrame]]
+Shared = TypeVar("Shared")
+
+
+class Latest(Generic[Shared]):
+    """What the traits of a design share. They come design by design, so only the latest is kept."""
+
+    def __init__(self, make: Callable[[Design], Shared]) -> None:
+        self._make, self._lock = make, threading.Lock()
+        self._held: tuple[Design, Shared] | None = None
+
+    def of(self, design: Design) -> Shared:
+        with parallel.holding(self._lock):
+            if self._held is None or self._held[0] is not design:
+                self._held = design, self._make(design)
+            return self._held[1]
 
 
 class Task(Protocol):

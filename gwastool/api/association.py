@@ -36,6 +36,7 @@ class Result:
     traits: pl.DataFrame
     credible: pl.DataFrame
     groups: pl.DataFrame
+    lines: pl.DataFrame
     candidates: pl.DataFrame | None = None
     loci: pl.DataFrame | None = None
     genes: pl.DataFrame | None = None
@@ -116,7 +117,7 @@ def _associate(
             raise SettingError(complaint)
         genotypes = read_genotypes(genotypes)
         cohort = join_cohort(genotypes, settings.traits, settings.tables, settings.filters, kinship=matrix)
-        task = AssociationTask(settings.association, genotypes, settings.traits.is_joint)
+        task = AssociationTask(settings.association, cohort, settings.traits.is_joint)
         study, everything = (
             Study(cohort, settings.filters, settings.model, task),
             range(len(cohort.trait_names)),

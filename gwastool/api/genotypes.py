@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +12,7 @@ from gwastool.errors import InputError
 from gwastool.io.genotypes import formats
 from gwastool.io.genotypes.arrays import genotypes_of
 from gwastool.io.genotypes.dataset import Genotypes
-from gwastool.io.genotypes.filesets import option_for
+from gwastool.io.genotypes.filesets import format_of
 from gwastool.settings.base import domains
 from gwastool.settings.inputs import GENOTYPE_FORMATS, GenotypeSource
 from gwastool.wording import suggestion
@@ -26,8 +25,7 @@ def _from_files(paths: list[str], options: dict[str, Any]) -> Genotypes:
     given = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()
     }
-    option = option_for(paths[0]) or ("geno_table" if Path(paths[0]).is_file() else "bfile")
-    return formats.read_genotypes(GenotypeSource.from_options(given | {option: paths}).check())
+    return formats.read_genotypes(GenotypeSource.from_options(given | {format_of(paths[0]): paths}).check())
 
 
 def _from_bed_reader(bed: Any) -> Genotypes:

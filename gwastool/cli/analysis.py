@@ -33,13 +33,13 @@ joint = option(
 )
 
 
-def inputs(testing: bool = True) -> Decorator:
+def inputs(testing: bool = True, model: Decorator = options.model) -> Decorator:
     return combine(
         options.genotypes,
         options.traits,
         *[joint] * testing,
         options.transform,
-        options.model,
+        model,
         options.filters(ANALYSIS_MAF, testing),
     )
 
@@ -113,6 +113,22 @@ def association_outputs(*own: Decorator) -> Decorator:
         options.plot,
         running,
     )
+
+
+_PREDICTORS_THAT_TAKE = {
+    "screen": {"mblasso"},
+    "screen_size": {"mblasso", "tslrf"},
+    "trees": {"tslrf", "tsrf", "rf"},
+    "mtry": {"tslrf", "tsrf", "rf"},
+}
+PREDICTORS_HELP = "bayes averages over models of QTNs and polygenes, and lmm is genomic BLUP."
+predicting = combine(screen, screen_size, forest, options.out, options.plot, running)
+
+
+def warn_of_idle_predictors(methods: tuple[str, ...]) -> None:
+    for name, takers in _PREDICTORS_THAT_TAKE.items():
+        if takers.isdisjoint(methods):
+            warn_of_idle([name], f"unless --method has {' or '.join(sorted(takers))}")
 
 
 def associate() -> None:

@@ -24,6 +24,7 @@ COMMANDS = (
     "structure",
     "simulate",
     "evaluate",
+    "predict",
     "crossval",
     "report",
     "merge",

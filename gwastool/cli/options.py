@@ -90,7 +90,7 @@ FRACTION = Number(0, 1)
 POSITIVE = click.IntRange(min=1)
 
 
-def _genotype_files(name: str, metavar: str, help: str) -> Decorator:
+def genotype_files(name: str, metavar: str, help: str) -> Decorator:
     return option(
         "Genotypes", name, type=click.Path(readable=False), metavar=f"{metavar}...", multiple=True, help=help
     )
@@ -104,18 +104,18 @@ def each_as(kind: "click.ParamType[Any]") -> Callable[[click.Context, click.Para
 
 
 genotypes = combine(
-    _genotype_files(
+    genotype_files(
         "--bfile", "PREFIX", "PLINK bed/bim/fam. Several files of any one format are joined by sample."
     ),
-    _genotype_files("--vcf", "FILE", "VCF, plain or gzipped."),
-    _genotype_files("--hapmap", "FILE", "HapMap, plain or gzipped."),
-    _genotype_files(
+    genotype_files("--vcf", "FILE", "VCF, plain or gzipped."),
+    genotype_files("--hapmap", "FILE", "HapMap, plain or gzipped."),
+    genotype_files(
         "--geno-table", "FILE", "Table of numbers or letters, with a row for each sample or each SNP."
     ),
-    _genotype_files("--pfile", "PREFIX", "PLINK 2 pgen/pvar/psam."),
-    _genotype_files("--bcf", "FILE", "BCF."),
-    _genotype_files("--file", "PREFIX", "PLINK ped/map."),
-    _genotype_files("--map", "FILE", "Names, chromosomes and positions of a table's SNPs."),
+    genotype_files("--pfile", "PREFIX", "PLINK 2 pgen/pvar/psam."),
+    genotype_files("--bcf", "FILE", "BCF."),
+    genotype_files("--file", "PREFIX", "PLINK ped/map."),
+    genotype_files("--map", "FILE", "Names, chromosomes and positions of a table's SNPs."),
     file_option("Genotypes", "--geno-ids", "Names of a table's samples, in its order."),
     setting("Genotypes", GenotypeSource, "geno_rows", "What a table's rows are, if in doubt."),
     option(
@@ -170,13 +170,16 @@ ancestries = setting(
     "Ancestry proportions of N populations (ADMIXTURE model); auto picks 1-5 by cross-validation.",
 )
 
-model = combine(
+covariates = combine(
     files_option("Model", "--covar", "Table of covariates."),
     names_option("Model", "--covar-name", "Covariates to use. Without it, all."),
     names_option(
         "Model", "--factor", "Covariates that name groups. Text does, and whole numbers that fit better so."
     ),
     names_option("Model", "--numeric", "Covariates that are amounts, with one slope."),
+)
+model = combine(
+    covariates,
     setting("Model", Model, "pcs", "Principal components to add."),
     ancestries,
     file_option(

@@ -125,7 +125,8 @@ def streamed(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     while True:
         each(step, range(4 * min(threads(), 8)))
         for outcome in outcomes:
-            if isinstance(outcome.exception(), StopIteration):
+            if isinstance(ended := outcome.exception(), StopIteration):
+                ended.__traceback__ = None  # its frames would keep the last results until a collection
                 return
             yield outcome.result()
         outcomes.clear()

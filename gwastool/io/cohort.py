@@ -30,7 +30,8 @@ class Cohort:
     genotypes: Genotypes
     snps: Ints  # ascending rows of the genotypes
     tested: Ints  # those of them that --chr and --extract choose
-    samples: Ints
+    lines: Ints  # ascending samples that the filters leave
+    samples: Ints  # those of them that can be analysed
     trait_names: list[str]
     traits: Floats  # (T, len(samples)), NaN where missing
     to_rank: bool  # whether each trait is to become rank-normal scores, among its own samples
@@ -139,6 +140,7 @@ def join_cohort(
         genotypes,
         selection.snps,
         selection.tested,
+        selection.samples,
         samples,
         traits.names,
         np.ascontiguousarray(values),

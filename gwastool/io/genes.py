@@ -23,10 +23,13 @@ _canonical = functools.cache(canonical)
 
 _NAME_KEYS = ("gene_name", "symbol", "Name", "gene", "gene_id", "locus_tag", "ID")
 _PARENT_KEYS = ("gene_name", "gene", "gene_id", "geneID", "Parent", "Name", "ID")
+_ID_KEYS = ("gene_id", "locus_tag", "ID")
+_DESCRIPTION_KEYS = ("description", "Note", "note", "product", "full_name", "computational_description")
 _GENE_PARTS = ("mrna", "transcript", "exon", "cds")
 _ATTRIBUTE = re.compile(r'(\w[\w-]*)(?:=([^;\t]*)|\s+"+([^"]*)"+|\s+([^;\s]+))')
 _NUMBER = re.compile(r"[-+]?\d[\d.,' \xa0\u202f]*([eE]\+?\d+)?")
-_SERIAL_NUMBER = re.compile(r"\d{5}")
+_SERIAL_NUMBER = re.compile(r"\d{5}|\d[Gg]\d{4}|:\d+-\d+$")
+_WORDS = re.compile(r"[A-Za-z]{2}.* \S")
 _COMMENTS = ("#", '"#', "track ", "browser ")
 _LONGEST_INTRON = 1_500_000
 _STRANDS = ("+", "-", ".", "?")
@@ -40,15 +43,22 @@ class Gene(NamedTuple):
     end: int
     strand: str
     distance: int
+    identifier: str | None
+    description: str | None
+
+
+def has_symbol(name: str) -> bool:
+    """FLC says more than AT5G10140."""
+    return not _SERIAL_NUMBER.search(name)
 
 
 class _Chromosome:
-    def __init__(self, genes: Sequence[tuple[str, int, int, str]]) -> None:
+    def __init__(self, genes: Sequence[Gene]) -> None:
         """`genes` are sorted by start."""
         self.genes = genes
-        self.starts = [start for _, start, _, _ in genes]
+        self.starts = [gene.start for gene in genes]
         # The furthest end so far only rises, so it can be bisected although genes nest.
-        self.reach = list(itertools.accumulate((end for _, _, end, _ in genes), max))
+        self.reach = list(itertools.accumulate((gene.end for gene in genes), max))
 
 
 class Genes:
@@ -62,12 +72,15 @@ class Genes:
         low, high = start - window, end + window
         within = own.genes[bisect.bisect_left(own.reach, low) : bisect.bisect_right(own.starts, high)]
         found = [
-            Gene(name, first, last, strand, max(first - lead_bp, lead_bp - last, 0))
-            for name, first, last, strand in within
-            if last >= low
+            gene._replace(distance=max(gene.start - lead_bp, lead_bp - gene.end, 0))
+            for gene in within
+            if gene.end >= low
         ]
-        # Of two genes that hold the lead, one with a symbol says more than one with a serial number.
-        return sorted(found, key=lambda gene: (gene.distance, bool(_SERIAL_NUMBER.search(gene.name))))
+        return sorted(found, key=lambda gene: (gene.distance, not has_symbol(gene.name)))
+
+    def on(self, chromosome: str) -> Sequence[Gene]:
+        own = self._chromosomes.get(_canonical(chromosome))
+        return own.genes if own else []
 
 
 class _Feature(NamedTuple):
@@ -77,6 +90,8 @@ class _Feature(NamedTuple):
     end: str
     strand: str
     name: str
+    identifier: str
+    description: str
 
 
 class _Layout(NamedTuple):
@@ -118,7 +133,8 @@ def _bed_features(file: TextFile, layout: _Layout) -> Iterator[_Feature]:
                 number, "a BED line needs a chromosome, a start and an end. Complete or remove it."
             )
         chromosome, start, end, name, score, strand = [*cells, "", "", ""][:6]
-        yield _Feature(number, chromosome, start, end, strand or score, unquote(name))
+        words = next(filter(_WORDS.search, cells[4:]), "")
+        yield _Feature(number, chromosome, start, end, strand or score, unquote(name), "", words)
 
 
 def _attributes(text: str) -> dict[str, str]:
@@ -153,9 +169,12 @@ def _gff_features(
         sequence, _, _, start, end, _, strand = (cell.strip(' "') for cell in cells[:7])
         attributes = _attributes((separator or " ").join(filter(None, cells[8:])))
         if kind != "region":
-            name = next((attributes[key] for key in keys if attributes.get(key)), "")
-            name = re.sub(r"^gene[:-]", "", name)
-            yield _Feature(number, chromosome_of.get(sequence, unquote(sequence)), start, end, strand, name)
+            name, identifier, description = (
+                re.sub(r"^gene[:-]", "", next((attributes[key] for key in own if attributes.get(key)), ""))
+                for own in (keys, _ID_KEYS[: 2 if from_parts else None], _DESCRIPTION_KEYS)
+            )
+            chromosome = chromosome_of.get(sequence, unquote(sequence))
+            yield _Feature(number, chromosome, start, end, strand, name, identifier, description)
         elif attributes.get("genome", "genomic") != "genomic" and _canonical(sequence) not in wanted:
             # A scaffold, which is "genomic", names its chromosome too, but has positions of its own.
             chromosome_of[sequence] = _usual_name(attributes, wanted, chromosome_of.values()) or sequence
@@ -195,6 +214,13 @@ def _read_features(file: TextFile, wanted: Collection[str]) -> pl.DataFrame:
     )
 
 
+def _cell(column: str) -> pl.Expr:
+    """Text that a reader of our tables takes for one cell, and a spreadsheet for no formula."""
+    plain = pl.col(column).str.replace_all(r'[\x00-\x1f"\u0085\u2028\u2029]+', " ")
+    plain = plain.str.replace_all("'", "\N{RIGHT SINGLE QUOTATION MARK}")  # R would open a quotation at 5'
+    return plain.str.strip_chars_start(" =+@-").str.strip_chars().replace("", None)
+
+
 def _tidy(features: pl.DataFrame) -> pl.DataFrame:
     """One row a gene. Rows of one name within `gap` of each other are its transcripts or exons."""
     name = pl.col("name").str.strip_chars(' "').str.replace_all(r'[\x00-\x1f,"\u0085\u2028\u2029]+', "_")
@@ -202,6 +228,8 @@ def _tidy(features: pl.DataFrame) -> pl.DataFrame:
     named = features.with_columns(
         name=pl.when(name.is_in(["", "."])).then(place).otherwise(name),
         strand=pl.when(pl.col("strand").is_in(["+", "-"])).then("strand").otherwise(pl.lit(".")),
+        identifier=_cell("identifier"),
+        description=_cell("description").str.replace(r" ?\[Source:[^\]]*\]$", ""),
     )
     same = ["key", "name", "strand", "copy"]
     apart = pl.col("start") > (pl.col("end").cum_max().shift() + pl.col("gap")).over(same[:3])
@@ -210,7 +238,14 @@ def _tidy(features: pl.DataFrame) -> pl.DataFrame:
         .with_columns(apart=apart.fill_null(False))
         .with_columns(copy=pl.col("apart").cum_sum().over(same[:3]))
         .group_by(same)
-        .agg(pl.col("start").min(), pl.col("end").max())
+        .agg(
+            pl.col("start").min(),
+            pl.col("end").max(),
+            pl.col("identifier", "description").drop_nulls().first(),
+        )
+        .with_columns(
+            distance=0, identifier=pl.when(pl.col("identifier") != pl.col("name")).then("identifier")
+        )
         .sort("start", "end", "name", "strand")
     )
 
@@ -229,7 +264,7 @@ def read_genes(path: Path, chromosomes: Iterable[str]) -> Genes:
     features = features.with_columns(key=pl.col("chromosome").replace_strict(keys))
     genes = _tidy(features.filter(pl.col("key").is_in(list(wanted))))
     by_chromosome = {
-        str(key): _Chromosome(rows.select("name", "start", "end", "strand").rows())
+        str(key): _Chromosome(list(map(Gene._make, rows.select(Gene._fields).rows())))
         for (key,), rows in genes.partition_by("key", as_dict=True).items()
     }
     log.debug("Read %s from %s", count_of(len(genes), "gene"), path)

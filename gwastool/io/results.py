@@ -16,8 +16,8 @@ from gwastool.schema import Table, with_joint_columns
 
 FORMAT_VERSION = 1
 # A prefix holds one run of each kind.
-REPORTED_KINDS = ("association", "qc", "structure", "evaluate")
-KINDS = (*REPORTED_KINDS, "crossval", "simulate", "report")
+REPORTED_KINDS = ("association", "qc", "structure", "evaluate", "crossval", "predict")
+KINDS = (*REPORTED_KINDS, "simulate", "report")
 _ROUNDED_AT_ONCE = 100_000
 
 

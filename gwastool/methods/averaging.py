@@ -9,16 +9,16 @@ from scipy import special
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.covariance.interface import NOWHERE, Covariance
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.joint.chain import JointChain
-from gwastool.core.mixed.fit import Fit
 from gwastool.core.sampler.chain import BaseChain, Chain
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, SIZES, SLOTS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS
 from gwastool.core.sampler.tails import sample_variances, tail_discounts
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.latent import LatentValues
+from gwastool.methods.pool_columns import PoolColumns
+from gwastool.methods.sampling_space import SamplingSpace
 from gwastool.methods.trait import Trait
 
 _SWEEPS, _MORE_SWEEPS = 320, 1280
@@ -28,9 +28,7 @@ _SWEEPS_A_STOP, _LAST_BURN_IN, _MOST_PASSES = 4, 10, 20
 _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
 _CURVED_A_NEW, _MOST_ADDITIVE = 0.2, 5  # beyond that ratio of chi-squares, a SNP is as good as additive
 _CURVED_FREELY, _CURVED_A_TERM = 300, 12  # more new SNPs are tried for dominance only as terms show it
-_SWEEPS_A_REDRAW = 2
-_EMBEDDED_TOGETHER = 1 << 21  # values
-_UNPOSED = 0.02  # a share of the residual variance
+_SWEEPS_A_REDRAW, _SWEEPS_A_DRAW = 2, 4
 _Probes = tuple[Floats, Floats, Floats]  # the arguments of `Panel.squared_products`
 
 
@@ -45,23 +43,25 @@ class Models:
     full: bool  # whether the models ran out of room
 
 
+@dataclass(frozen=True)
+class EffectDraws:
+    """Of a plain model's QTNs, in standard deviations of the trait for a copy of A1."""
+
+    snps: Ints
+    expected: Floats  # (SNPs,) over all the models
+    drawn: Floats  # (draws, SNPs)
+    heritability: float  # the polygenes' share of the rest
+    variance: float  # of the rest
+
+
 class _Sampler(ABC):
-    def __init__(self, trait: Trait, chain: BaseChain, covariance: Covariance, responses: Floats) -> None:
-        """The chain is in the coordinates of the `covariance`, and `responses` are over the samples."""
-        self._design, self._covariance, self._responses = trait.design, covariance, responses
-        self._panel, self._space, self.chain = trait.design.panel, trait.design.sampling, chain
-        self._eligible = self._space.well_carried if trait.has_any_ties else None
+    def __init__(self, trait: Trait, space: SamplingSpace, chain: BaseChain, columns: PoolColumns) -> None:
+        """The chain is in the coordinates of the `columns`."""
+        self._panel, self._space, self.chain, self._columns = trait.design.panel, space, chain, columns
+        self._eligible = space.well_carried if trait.has_any_ties and not space.plain else None
         self.pool: Ints = np.empty(0, np.int64)
         self.runners_up: Ints = self.pool
-        self._posed_for: Ints = self.pool
-        self._embedded: tuple[Ints, Floats] = self.pool, np.empty((0, covariance.n), np.float32)
         self._residual: Floats | None = None
-        self._variances: Floats | None = None
-        if trait.tied and not (trait.joint or trait.has_latent_values):
-            # In the design's coordinates, whose axes do not hold the trait itself.
-            base, fixed = trait.design.covariance, trait.design.covariance.embed(trait.design.covariates)
-            null = Fit.at(base, fixed, base.embed(trait.tested), trait.tested_null.ratio)
-            self._variances = sample_variances(null).astype(np.float32)
 
     @abstractmethod
     def _respond(self, embedded: Floats) -> None: ...
@@ -70,60 +70,20 @@ class _Sampler(ABC):
     def settle(self) -> None:
         """Prepare the chain, once it has its first pool."""
 
-    def _sites(self, terms: Ints) -> Ints:
-        return self._panel.rows[terms % self._panel.m]
-
-    def _columns_of(self, terms: Ints) -> Floats:
-        """With the groups' after them."""
-        before, theirs = self._embedded
-        groups = self._design.relatedness.groups_in(self._covariance, slice(None))
-        columns = np.empty((len(terms) + len(groups), theirs.shape[1]), np.float32)
-        known = np.isin(terms, before, assume_unique=True)
-        columns[np.flatnonzero(known)] = theirs[np.searchsorted(before, terms[known])]
-        columns[len(terms) :], new = groups, np.flatnonzero(~known)
-        new = new[np.argsort(terms[new] % self._panel.m, kind="stable")]  # neighbours share their windows
-
-        def embed(block: slice) -> None:
-            own = terms[new[block]]
-            columns[new[block]] = self._covariance.embed(self._space.rows(own), self._sites(own))
-
-        parallel.each(embed, self._panel.blocks(len(new), _EMBEDDED_TOGETHER))
-        self._embedded = terms, columns
-        return columns
-
-    def _pose(self, strengths: Floats) -> None:
-        """Move to coordinates that suit the model, once terms that they were not made for explain much."""
-        design, first_group, held = self._design, self._space.first_group, self.pool[self.chain.terms]
-        if (
-            self._covariance.exact
-            or strengths[~np.isin(held, self._posed_for)].sum() < _UNPOSED * design.panel.n
-        ):
-            return
-        own, groups = held[held < first_group], held[held >= first_group] - first_group
-        terms = np.vstack(
-            [self._space.rows(own), design.relatedness.groups.standardised(groups)], dtype=np.float32
-        )
-        sites = np.append(self._sites(own), np.full(len(groups), NOWHERE))
-        self._covariance, embedded = design.covariance.posed(design.covariates, self._responses, terms, sites)
-        self._posed_for, self._embedded = held, (held[:0], self._embedded[1][:0].copy())
-        self.chain.model = self._space.background(self._covariance)
-        self._respond(embedded)
+    def _discounts(self, terms: Ints, columns: Floats) -> Floats | int:
+        """Factors on the terms' prior odds."""
+        return 1
 
     def fill(self, terms: Ints, cutoff: float) -> None:
         """Pool these terms, the model's and every group. The other SNPs' chi-squares are below `cutoff`."""
         space, m, first_group = self._space, self._panel.m, self._space.first_group
-        groups = len(self._design.relatedness.groups.kinds)
+        groups = len(space.groups)
         held = self.pool[self.chain.terms] if len(self.pool) else self.pool
         own = held[held < first_group]
         terms = np.unique(np.concatenate([terms, own, own % m, space.with_dominance(own % m)]))
         terms = terms if self._eligible is None else terms[self._eligible[terms % m]]
-        columns, self.pool = self._columns_of(terms), np.append(terms, first_group + np.arange(groups))
-        shares = space.shares(terms)
-        if self._residual is not None and self._variances is not None:
-            weights = self.chain.model.weights[self.chain.at[HERITABILITY]]
-            squares = np.square(self._covariance.restore(columns[: len(terms)] * weights))
-            noise = squares @ self._variances / squares.sum(axis=1)
-            shares = shares * tail_discounts(self._residual, space.carriers(terms), noise)
+        columns, self.pool = self._columns.of(terms), np.append(terms, first_group + space.groups)
+        shares = space.shares(terms) * self._discounts(terms, columns)
         shares = np.hstack([shares, np.full((len(shares), groups), 1 / max(groups, 1))])
         self.chain.use_pool(
             columns, self.pool >= first_group, shares, cutoff, np.searchsorted(self.pool, held)
@@ -147,7 +107,9 @@ class _Sampler(ABC):
         usual = max(special.chdtri(1, min(count / self._panel.m, 0.5)), 6)
         room = -(-(len(whole) + len(self.chain.terms)) // VECTORS_A_PASS) * VECTORS_A_PASS - len(whole)
         strongest = sorted(without, key=lambda pair: -pair[1])[:room]
-        probes = self._covariance.restore(np.array([*whole, *(row for row, _ in strongest)], np.float32))
+        probes = self._columns.covariance.restore(
+            np.array([*whole, *(row for row, _ in strongest)], np.float32)
+        )
         means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(strongest)))
         peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
         return probes.astype(float), means, peaks
@@ -200,8 +162,21 @@ class _Sampler(ABC):
             curved = space.terms[self._curved(probes, space.may_curve, new, min(count, most))]
             kept += [curved, space.with_dominance(curved)]
         self._residual = probes[0][0]
-        self._pose(strengths)
+        if (responses := self._columns.pose(self.pool[chain.terms], strengths)) is not None:
+            chain.model = space.background(self._columns.covariance)
+            self._respond(responses)
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
+
+    def burn_in(self, candidates: Ints, favourites: Ints) -> None:
+        self.fill(self._space.terms[candidates], cutoff=10)
+        self.settle()
+        self.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP // 2)
+        for _ in range(_MOST_PASSES):
+            before = len(self.chain.terms)
+            self.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP)
+            if len(self.chain.terms) <= 1.2 * before + 8:
+                break
+        self.run(_LAST_BURN_IN, growing=True)
 
 
 def _room(trait: Trait) -> int:
@@ -214,13 +189,27 @@ def _room(trait: Trait) -> int:
 class _SingleSampler(_Sampler):
     chain: Chain
 
-    def __init__(self, trait: Trait) -> None:
-        space, null = trait.design.sampling, trait.tested_null
-        model = space.background(null.covariance)
-        chain = Chain(model, space.prior, null.heritability, _room(trait), trait.design.seed)
-        super().__init__(trait, chain, null.covariance, trait.tested[None])
-        self._latent = LatentValues(trait) if trait.has_latent_values else None
+    def __init__(self, trait: Trait, space: SamplingSpace) -> None:
+        design, null, heed_ties = trait.design, trait.tested_null, trait.tied and not space.plain
+        chain = Chain(
+            space.background(null.covariance), space.prior, null.heritability, _room(trait), design.seed
+        )
+        super().__init__(trait, space, chain, PoolColumns(design, space, null.covariance, trait.tested[None]))
+        self._latent = LatentValues(trait) if heed_ties and trait.has_latent_values else None
+        self._variances: Floats | None = None
+        if heed_ties and not self._latent:
+            # In the design's coordinates, whose axes do not hold the trait itself.
+            own = design.fit_at(design.covariance.embed(trait.tested), null.ratio)
+            self._variances = sample_variances(own).astype(np.float32)
         self.chain.respond(null.trait)
+
+    def _discounts(self, terms: Ints, columns: Floats) -> Floats | int:
+        if self._residual is None or self._variances is None:
+            return 1
+        weights = self.chain.model.weights[self.chain.at[HERITABILITY]]
+        squares = np.square(self._columns.covariance.restore(columns[: len(terms)] * weights))
+        noise = squares @ self._variances / squares.sum(axis=1)
+        return tail_discounts(self._residual, self._space.carriers(terms), noise)
 
     def _respond(self, embedded: Floats) -> None:
         self.chain.respond(embedded[0])
@@ -247,7 +236,8 @@ class _JointSampler(_Sampler):
         data = null.traits, null.transform, null.noise
         room = min(_room(trait), max((null.freedom - len(null.fits)) // 2, 1))
         chain = JointChain(space.background(null.covariance), space.prior, *data, room, seed)
-        super().__init__(trait, chain, null.covariance, np.vstack([joint.tested, joint.tested.mean(axis=0)]))
+        responses = np.vstack([joint.tested, joint.tested.mean(axis=0)])
+        super().__init__(trait, space, chain, PoolColumns(trait.design, space, null.covariance, responses))
         self._noise = null.noise
 
     def _respond(self, embedded: Floats) -> None:
@@ -259,12 +249,14 @@ class _JointSampler(_Sampler):
     def fill(self, terms: Ints, cutoff: float) -> None:
         super().fill(terms, cutoff)
         if self._noise:
-            self.chain.allow_for(self._noise.of_snps(self._covariance.restore(self.chain.whitened_pool())))
+            self.chain.allow_for(
+                self._noise.of_snps(self._columns.covariance.restore(self.chain.whitened_pool()))
+            )
 
     def _more(self, count: int) -> Ints:
         """The best for free effects, and for those of one environment."""
         contrasts, alone, heritability = self.chain.varying_residuals()
-        probes = self._covariance.restore(np.vstack([contrasts, alone]))
+        probes = self._columns.covariance.restore(np.vstack([contrasts, alone]))
         summed, scale = (np.arange(len(probes)) < len(contrasts)).astype(float), self._scales(heritability)
         free, best = self._panel.squared_products(probes, summed, 1 - summed)
         return np.append(ranking.top(free * scale, count // 2), ranking.top(best * scale, count // 4))
@@ -275,17 +267,11 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
 
     The first pool holds the `candidates`, and every later one the `favourites`.
     """
-    sampler = _JointSampler(trait, trait.joint) if trait.joint else _SingleSampler(trait)
+    sampler = (
+        _JointSampler(trait, trait.joint) if trait.joint else _SingleSampler(trait, trait.design.sampling)
+    )
+    sampler.burn_in(candidates, favourites)
     chain = sampler.chain
-    sampler.fill(trait.design.sampling.terms[candidates], cutoff=10)
-    sampler.settle()
-    sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP // 2)
-    for _ in range(_MOST_PASSES):
-        before = len(chain.terms)
-        sampler.explore(favourites[:_NEW_SNPS], _SWEEPS_A_STOP)
-        if len(chain.terms) <= 1.2 * before + 8:
-            break
-    sampler.run(_LAST_BURN_IN, growing=True)
     draws, slots = chain.new_draws(0), slice(chain.at[SLOTS])
     for sweeps in _SWEEPS, _MORE_SWEEPS:
         draws = draws.followed_by(sampler.run(sweeps, growing=False))
@@ -293,3 +279,20 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
         phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
         full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == draws.terms.shape[1]
         yield Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))
+
+
+def sample_effects(trait: Trait, draws: int) -> EffectDraws:
+    design, none = trait.design, np.empty(0, np.int64)
+    sampler, random = _SingleSampler(trait, design.plain_sampling), np.random.default_rng([design.seed, 3])
+    sampler.burn_in(none, none)
+    chain, expected, drawn = sampler.chain, np.zeros(len(sampler.pool)), np.zeros((draws, len(sampler.pool)))
+    rests = np.empty((draws, 2))
+    for own, rest in zip(drawn, rests, strict=True):
+        sampler.run(_SWEEPS_A_DRAW, growing=False)
+        means, own[chain.terms], variance = chain.effects(random)
+        expected[chain.terms] += means / draws
+        rest[:] = HERITABILITIES[chain.at[HERITABILITY]], variance
+    held, panel = np.flatnonzero(expected), design.panel
+    snps = sampler.pool[held]
+    scales = np.sqrt(panel.n / panel.sum_squares[snps]) * ranking.orientation(panel.centred(snps, np.float32))
+    return EffectDraws(snps, expected[held] * scales, drawn[:, held] * scales, *rests.mean(axis=0).tolist())

@@ -81,9 +81,10 @@ def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) 
             for (window, both), own in zip(pairs, few, strict=True)
         ]
 
-    size = _LEADS_TOGETHER if fit.covariance.exact else 1
-    for found in parallel.streamed(together, parallel.blocks(len(leads), size)):
-        yield from found
+    blocks = parallel.blocks(len(leads), _LEADS_TOGETHER if fit.covariance.exact else 1)
+    for wave in parallel.blocks(len(blocks), 4 * min(parallel.threads(), 4)):
+        for found in parallel.each(together, blocks[wave]):
+            yield from found
 
 
 def _rough_shares(design: Design, fit: Model, snps: Ints, nonadditive: bool) -> Floats:

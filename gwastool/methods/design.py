@@ -84,10 +84,13 @@ class Design:
         own = posed is self.covariance
         return posed, self._embedded_covariates if own else posed.embed(self.covariates), embedded
 
+    def fit_at(self, embedded: Floats, ratio: float) -> Fit:
+        """Without SNPs, in the coordinates that all traits share."""
+        return Fit.at(self.covariance, self._embedded_covariates, embedded, ratio)
+
     def _typical_fit(self, heritability: float) -> Fit:
         """For what depends on the model but not on the trait."""
-        trait, ratio = np.cos(np.arange(self.panel.n)), heritability / (1 - heritability)
-        return Fit.at(self.covariance, self._embedded_covariates, trait, ratio)
+        return self.fit_at(np.cos(np.arange(self.panel.n)), heritability / (1 - heritability))
 
     def gaussian_threshold(self, alpha: float) -> float:
         """It depends on the panel far more than on the trait, so traits share that of heritability 0.5."""
@@ -138,6 +141,10 @@ class Design:
         return SamplingSpace(self)
 
     @once
+    def plain_sampling(self) -> SamplingSpace:
+        return SamplingSpace(self, plain=True)
+
+    @once
     def inflation_panel(self) -> Panel:
         # Each SNP costs n^2, so large panels use fewer.
         count = np.clip(_INFLATION_SNPS * (1000 / self.panel.n) ** 2, _INFLATION_SNPS // 4, _INFLATION_SNPS)
@@ -147,7 +154,7 @@ class Design:
     def inflation_lengths(self, null: Fit) -> Floats:
         """`whitened_squares` of the inflation panel. Traits share those of the nearest ratio on a grid."""
         step = round(max(np.log(null.ratio), _LEAST_LOG_RATIO) / _LOG_RATIO_STEP)
-        near = Fit.at(self.covariance, self._embedded_covariates, null.trait, np.exp(step * _LOG_RATIO_STEP))
+        near = self.fit_at(null.trait, np.exp(step * _LOG_RATIO_STEP))
         lengths = self._lengths.get(step, lambda: whitened_squares(self.inflation_panel, near))
         return lengths * Whitening(self.covariance, null.ratio).mean_weight(0) / near.whiten.mean_weight(0)
 

@@ -27,8 +27,13 @@ _LEAST_FOR_TIES = 30  # among fewer lines, two equal values say nothing of the t
 def _each_changed(values: Floats, change: Callable[[Floats], Floats]) -> Floats:
     changed = values.copy()
     for row in changed:
-        row[~np.isnan(row)] = change(row[~np.isnan(row)])
+        if len(np.unique(own := row[~np.isnan(row)])) > 1:
+            row[~np.isnan(row)] = change(own)
     return changed
+
+
+def ranked_environments(given: Environments) -> Environments:
+    return Environments(given.names, _each_changed(given.values, rank_transformed), np.sign(given.units))
 
 
 @dataclass
@@ -144,5 +149,5 @@ def joined(
         if _explained(row, design.covariates):
             raise TraitError(f"the covariates explain {name} completely; leave it out of them")
     if to_rank:
-        own = Environments(own.names, _each_changed(own.values, rank_transformed), np.sign(own.units))
+        own = ranked_environments(own)
     return JointTrait(design, own, test) if len(own.names) > 1 else None

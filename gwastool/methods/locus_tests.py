@@ -104,7 +104,7 @@ def _length_errors(design: Design, fit: Fit, snps: Ints) -> Floats:
     """Each SNP's true x'V^-1 x over that of its embedding."""
     rows, covariance = without(design.panel.centred(snps), design.covariates), fit.covariance
     embedded = fit.whiten(embedded_rows(rows, design.panel.rows[snps], covariance))
-    errors: Floats = covariance.solved_lengths(rows, fit.ratio) / np.einsum("ij,ij->i", embedded, embedded)
+    errors: Floats = covariance.solved(rows, fit.ratio)[1] / np.einsum("ij,ij->i", embedded, embedded)
     return errors
 
 

@@ -42,18 +42,20 @@ def _terms(design: "Design") -> Ints:
 class SamplingSpace:
     """A term is a SNP plus m times the number of its mode, or `first_group` plus a group's number."""
 
-    def __init__(self, design: "Design") -> None:
+    def __init__(self, design: "Design", plain: bool = False) -> None:
+        """A `plain` model is a sum over the SNPs as they are, and so applies to any other sample."""
         # The design holds this. A cycle would keep every finished design's arrays until a collection.
         self._design: Design = weakref.proxy(design)
         panel, relatedness = design.panel, design.relatedness
-        self._background = model.background(design.covariance, design.covariates)
+        self.plain, self._background = plain, model.background(design.covariance, design.covariates)
         self.prior = model.prior(panel.n, model.expected_qtns(panel.m, relatedness.genome.panel.m))
         self.terms = _terms(design)
         counts = np.bincount(self.terms, minlength=panel.m)
         self._is_term = counts > 0
         self._shares = model.prior_shares(counts, panel.minor_frequency)
         self.first_group = len(MODES) * panel.m
-        self.may_curve = self._is_term & design.shows_dominance if design.dominance else None
+        self.may_curve = self._is_term & design.shows_dominance if design.dominance and not plain else None
+        self.groups = np.arange(0 if plain else len(relatedness.groups.kinds))
         self._scales: Memo[float, Floats] = Memo()
 
     def background(self, covariance: Covariance) -> model.Background:
@@ -83,7 +85,8 @@ class SamplingSpace:
         """Standardised."""
         panel, ploidy = self._design.panel, self._design.panel.store.ploidy
         modes, snps = np.divmod(terms, panel.m)
-        rows, gappy = panel.standardised(snps, np.float32), self._design.called_shares[snps] < _GAPPY
+        rows = panel.standardised(snps, np.float32)
+        gappy = (self._design.called_shares[snps] < _GAPPY) & (not self.plain)
         if len(own := np.flatnonzero(gappy | (modes > 0))):
             coded = panel.centred(snps[own])
             for snp in np.unique(snps[gappy]).tolist():
@@ -96,6 +99,11 @@ class SamplingSpace:
             rows[own] = ranking.settled(coded / coded.std(axis=1, keepdims=True))
         # Draws of effects would otherwise depend on allele order.
         return rows * ranking.orientation(rows)[:, None]
+
+    def groups_in(self, covariance: Covariance) -> Floats:
+        if self.plain:
+            return np.empty((0, covariance.n))
+        return self._design.relatedness.groups_in(covariance, slice(None))
 
     def with_dominance(self, snps: Ints) -> Ints:
         """The terms of the other modes, for those SNPs that have them."""

@@ -14,11 +14,13 @@ from gwastool.core.regression.least_squares import without
 from gwastool.core.regression.rank_regression import residual_scores
 from gwastool.core.significance import normal_scores
 from gwastool.errors import TraitError
+from gwastool.io.tables.environments import Environments
 from gwastool.methods.design import Design
 from gwastool.methods.joint import JointTrait
 from gwastool.methods.scales import has_ties, looks_normal
 from gwastool.settings.methods import Test
 
+LEAST_SAMPLES = 30
 _CLEARLY_BETTER = 0.9  # ratio of the variances that the covariates leave
 
 Scale = Literal["values", "ranks", "ranked-residuals"]
@@ -42,7 +44,8 @@ class Trait:
         self.design, self.values, self.factors = design, values, factors
         self.notes: list[str] = []  # for the screen
         self.details: list[str] = []  # for the log alone
-        self.joint: JointTrait | None = None  # the environments, if `values` are their means
+        self.environments: Environments | None = None  # if `values` are their means
+        self.joint: JointTrait | None = None  # those of them that are analysed together
         self.binary, self.tied, self._test = len(np.unique(values)) == 2, has_ties(values), test
         largest = np.abs(values).max()
         self.spread = float((values / largest).std(ddof=1) * largest)

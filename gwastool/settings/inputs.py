@@ -23,7 +23,7 @@ class InMemory(str):
 GENOTYPE_FORMATS = ("bfile", "vcf", "hapmap", "geno_table", "pfile", "bcf", "file")
 MOST_PLOIDY = 12
 # The formats that each option is for.
-_SUITS = {
+SUITED_FORMATS = {
     "map": ("geno_table",),
     "geno_ids": ("geno_table",),
     "geno_rows": ("geno_table",),
@@ -61,7 +61,7 @@ class GenotypeSource(Settings):
     def conflicts(self) -> Iterator[str]:
         if len(given := [flag(name) for name in GENOTYPE_FORMATS if getattr(self, name)]) > 1:
             yield f"Give one source of genotypes, not both {given[0]} and {given[1]}."
-        for name, formats in _SUITS.items():
+        for name, formats in SUITED_FORMATS.items():
             if getattr(self, name) and self.format not in formats:
                 yield (
                     f"{flag(name)} has no effect without {' or '.join(flag(one) for one in formats)}. "

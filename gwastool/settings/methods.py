@@ -93,10 +93,11 @@ class Association(Settings):
         return self.method if isinstance(self.method, Lmm) else Lmm() if self.scan else None
 
 
-PREDICTORS = ("mblasso", "tslrf", "tsrf", "rf", "lmm", "svr", "ann")
+PREDICTORS = ("bayes", "lmm", "mblasso", "tslrf", "tsrf", "rf", "svr", "ann")
+ADDITIVE_PREDICTORS = PREDICTORS[:3]  # whose predictions are sums of the SNPs' effects
 
 
 class Prediction(Settings):
-    method: tuple[str, ...]  # of PREDICTORS
+    method: tuple[str, ...] = PREDICTORS[:1]
     mblasso: Mblasso
     tslrf: Tslrf

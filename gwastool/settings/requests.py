@@ -93,6 +93,11 @@ class CrossvalRequest(StudyRequest):
     prediction: Prediction
 
 
+class PredictRequest(StudyRequest):
+    prediction: Prediction
+    new: tuple[str, ...] = file(())
+
+
 class QcRequest(PanelRequest):
     traits: TraitSource
     indep_pairwise: tuple[float, bool, int, float] | None = None  # the window, whether in kb, the step, r2

@@ -66,8 +66,11 @@ class Covariance(ABC):
         """Of rows over the samples, in single precision, and to a few percent unless it is `exact`."""
 
     @abstractmethod
-    def solved_lengths(self, rows: Floats, ratio: float) -> Floats:
-        """`lengths` to about 0.1%, which may take several passes over the genome for every 32."""
+    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
+        """V^-1 x and x'V^-1 x for rows over the samples, which may take several passes for every 32.
+
+        Iteration ends once a step adds the share `gain` to the second, whose error is a tenth of that.
+        """
 
     @abstractmethod
     def posed(

@@ -38,6 +38,11 @@ class Markers:
             first += other
         return first
 
+    def effects(self, loadings: Floats) -> Floats:
+        """(m,) what a copy of A1 adds to the `combined` of (m,) loadings."""
+        effects: Floats = loadings * self._scales
+        return effects
+
     def times(self, vectors: Floats) -> Floats:
         """K times each row."""
         return self.combined(self.loadings(vectors))

@@ -55,9 +55,9 @@ class Spectrum(Covariance):
         squares *= squares
         return lambda ratios: squares @ (1 / (np.outer(self.values, ratios) + 1)).astype(np.float32)
 
-    def solved_lengths(self, rows: Floats, ratio: float) -> Floats:
-        lengths: Floats = np.square(self.embed(rows)) @ self.weights(ratio)
-        return lengths
+    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
+        solutions = self.restore(self.embed(rows) * self.weights(ratio).astype(rows.dtype))
+        return solutions, np.einsum("ij,ij->i", rows, solutions)
 
     def posed(
         self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints

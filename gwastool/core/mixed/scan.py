@@ -177,7 +177,7 @@ class Scanner:
         best = best[shares[best] * panel.n > _WORTH_SOLVING]
         for block in parallel.blocks(len(best), _LEAST_SOLVED * 4):
             rows, lengths = self._rows(best[block])
-            errors = self._covariance.solved_lengths(rows, ratio)[:, None] / (lengths((ratio,)) + 1e-30)
+            errors = self._covariance.solved(rows, ratio)[1][:, None] / (lengths((ratio,)) + 1e-30)
             tester.test(best[block], rows, lengths(tester.ratios) * errors)
 
     def scan(

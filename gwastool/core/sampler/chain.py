@@ -183,6 +183,11 @@ class Chain(BaseChain):
         spread = float(np.sqrt(squares / random.chisquare(self.model.freedom)))
         return effects + np.linalg.cholesky(inverse) @ (spread * random.standard_normal(len(effects))), spread
 
+    def effects(self, random: np.random.Generator) -> tuple[Floats, Floats, float]:
+        """Of the `terms`: their expected effects and a draw of them, and a draw of the rest's variance."""
+        drawn, spread = self._draw_effects(random)
+        return self._current()[2].copy(), drawn, spread**2
+
     def draw_mean(self, random: np.random.Generator) -> tuple[Floats, float]:
         """A draw of Fa + Xb, and of the standard deviation of the rest."""
         (effects, spread), level = self._draw_effects(random), self.at[HERITABILITY]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gwastool.errors import InputError
 from gwastool.io.compression import decompressed
-from gwastool.settings.inputs import GenotypeSource
+from gwastool.settings.inputs import SUITED_FORMATS, GenotypeSource
 
 _EXTENSIONS = {"bfile": ("bed", "bim", "fam"), "pfile": ("pgen", "pvar", "psam"), "file": ("ped", "map")}
 _STAND_INS = {"pvar": ("pvar.zst", "bim"), "psam": ("fam",), "ped": ("ped.gz",), "map": ("map.gz",)}
@@ -49,6 +49,21 @@ def genotype_files(source: GenotypeSource) -> list[Path]:
     """The files that `read_genotypes` opens."""
     beside = [*source.map, *filter(None, [source.geno_ids])]
     return [*(path for paths in filesets(source) for path in paths), *map(Path, beside)]
+
+
+def format_of(given: str) -> str:
+    """The option for genotypes that come without one."""
+    return option_for(given) or ("geno_table" if Path(given).is_file() else "bfile")
+
+
+def source_like(usual: GenotypeSource, paths: tuple[str, ...]) -> GenotypeSource:
+    """For other files, with the options of `usual` that their format takes and that name no samples."""
+    option = format_of(paths[0])
+    shared = {
+        name: value for name, value in usual.as_options().items() if option in SUITED_FORMATS.get(name, ())
+    }
+    shared |= {"geno_ids": None, "geno_rows": None, "ploidy": usual.ploidy}
+    return GenotypeSource.from_options(shared | {option: paths})
 
 
 def option_for(given: str) -> str | None:

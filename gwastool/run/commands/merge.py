@@ -5,12 +5,14 @@ import logging
 import re
 import shutil
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gwastool import schema
 from gwastool.errors import InputError
+from gwastool.io import scores
 from gwastool.io.results import listed_files, read_record, record_path
 from gwastool.run.session import session
 from gwastool.run.traits.failures import keep_earlier_results, report_failures
@@ -19,7 +21,7 @@ from gwastool.settings.requests import MergeRequest
 
 log = logging.getLogger("gwastool")
 _IN_EVERY_SHARD = [table.suffix for table in schema.TRIAL_TABLES]
-_KINDS = ("association", "crossval")
+_KINDS = ("association", "crossval", "predict")
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,15 @@ def _checked(shards: list[_Shard]) -> list[_Shard]:
     return [by_number[number] for number in range(1, count + 1)]
 
 
+def _stack(parts: Sequence[Path], path: Path) -> None:
+    with path.open("wb") as merged:
+        for number, part in enumerate(parts):
+            with part.open("rb") as rows:
+                if number:
+                    rows.readline()
+                shutil.copyfileobj(rows, merged)
+
+
 def run_merge(request: MergeRequest) -> None:
     arguments = request.shards
     found = {
@@ -97,12 +108,9 @@ def run_merge(request: MergeRequest) -> None:
     # A merged run is the run of its shards' command, and replaces or yields to others as that does.
     with session(replace(request, command=first["command"]), kind, tables, inputs) as run:
         for suffix in tables:
-            with run.outputs.stage(suffix).open("wb") as merged:
-                for shard in shards[:1] if suffix in _IN_EVERY_SHARD else shards:
-                    with Path(f"{shard.prefix}.{suffix}").open("rb") as part:
-                        if shard is not shards[0]:
-                            part.readline()
-                        shutil.copyfileobj(part, merged)
+            parts = [Path(f"{shard.prefix}.{suffix}") for shard in shards]
+            join = scores.join if suffix == schema.SCORES.suffix else _stack
+            join(parts[:1] if suffix in _IN_EVERY_SHARD else parts, run.outputs.stage(suffix))
         keep_earlier_results(run.outputs, kind, failures)
         options = first["options"] | {"out": request.out, "shard": None}
         whole = re.sub(r" --shard[ =]\d+/\d+", "", first["command_line"])

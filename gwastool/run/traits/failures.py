@@ -8,7 +8,7 @@ from gwastool.run.files.outputs import Outputs
 from gwastool.settings.requests import STDOUT
 
 _FAILURES_SHOWN = 5
-_STATUS_TABLES = {"association": "traits.tsv", "crossval": "crossval.tsv"}
+_STATUS_TABLES = {"association": "traits.tsv", "crossval": "crossval.tsv", "predict": "models.tsv"}
 
 
 def _causes(failures: Mapping[str, str]) -> str:

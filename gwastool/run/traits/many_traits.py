@@ -8,6 +8,7 @@ from typing import Any
 from gwastool import schema
 from gwastool.analysis.study import Announcer, Study
 from gwastool.errors import InputError
+from gwastool.io import scores
 from gwastool.io.results import listed_files, read_record
 from gwastool.io.text import require_file
 from gwastool.run.commands.draws import draws_among
@@ -127,6 +128,8 @@ def run_traits(
         with timed("writing the tables"):
             for table in tables:
                 journal.write(run.outputs.stage(table.suffix), table)
+                if table is schema.WEIGHTS:
+                    scores.widen(run.outputs.stage(table.suffix), study.cohort.genotypes, study.cohort.snps)
             for table, frame in study.cohort.trial_tables.items():
                 run.write_table(table, frame)
         failures = {names[index]: cause for index, cause in sorted(journal.failures.items())}

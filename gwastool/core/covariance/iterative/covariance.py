@@ -18,7 +18,7 @@ from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
 from gwastool.core.regression.least_squares import without
 
-_LAST_GAIN, _MOST_STEPS = 0.01, 40  # of conjugate gradients
+_MOST_STEPS = 40  # of conjugate gradients
 _VALUES_TOGETHER = 1 << 22
 
 
@@ -85,11 +85,12 @@ class Iterative(Covariance):
 
         return lambda ratios: np.column_stack([at(ratio) for ratio in ratios])
 
-    def _solved_lengths(self, rows: Floats, ratio: float) -> Floats:
+    def _solved(self, rows: Floats, ratio: float, gain: float) -> tuple[Floats, Floats]:
         """By conjugate gradients, whose gains shrink so evenly that those to come can be added."""
         weights, residuals = self.weights(ratio).astype(np.float32), self.embed(rows.astype(np.float32))
         directions, lengths, gains = residuals * weights, np.zeros(len(rows)), np.zeros(len(rows))
         sizes = np.einsum("ij,ij->i", residuals, directions) + 1e-30
+        solutions = np.zeros(rows.shape, np.float32)
         for _ in range(_MOST_STEPS):
             over_samples = self.restore(directions)
             loadings = self._kinship.markers.loadings(over_samples)
@@ -97,21 +98,21 @@ class Iterative(Covariance):
             steps = (sizes / (bends + 1e-30)).astype(np.float32)
             gains, earlier = steps * sizes, gains
             lengths += gains
-            if np.all(gains <= _LAST_GAIN * lengths + 1e-20):
+            solutions += steps[:, None] * over_samples
+            if np.all(gains <= gain * lengths + 1e-20):
                 break
             images = directions + np.float32(ratio) * self.embed(self._kinship.markers.combined(loadings))
             residuals -= steps[:, None] * images
             sizes, before = np.einsum("ij,j,ij->i", residuals, weights, residuals) + 1e-30, sizes
             directions = residuals * weights + (sizes / before)[:, None] * directions
         rates = (gains / (earlier + 1e-30)).clip(max=0.7)
-        solved: Floats = lengths + gains * rates / (1 - rates)
-        return solved
+        return solutions, lengths + gains * rates / (1 - rates)
 
-    def solved_lengths(self, rows: Floats, ratio: float) -> Floats:
+    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
         blocks = parallel.blocks(len(rows), VECTORS_A_PASS)
-        return np.concatenate(
-            [[], *parallel.each(lambda own: self._solved_lengths(rows[own], ratio), blocks)]
-        )
+        parts = parallel.each(lambda own: self._solved(rows[own], ratio, gain), blocks)
+        solutions, lengths = zip(*parts, strict=True)
+        return np.vstack(solutions), np.concatenate(lengths)
 
     def _rough_effects(self, fixed: Floats, responses: Floats) -> Floats:
         """Generalised least squares on the leading axes alone."""

@@ -1,0 +1,1 @@
+"""Genomic prediction: fitting on some samples, and carrying the fit to others."""

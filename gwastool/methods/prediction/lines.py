@@ -1,0 +1,97 @@
+"""What is predicted for every line: the trait, and in a trial each of its environments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwastool.core import parallel
+from gwastool.core.arrays import Floats, Ints
+from gwastool.core.regression.least_squares import without
+from gwastool.errors import TraitError
+from gwastool.methods.prediction.mixed import Variances
+from gwastool.methods.prediction.predictors import PREDICTORS
+from gwastool.methods.prediction.target import Target, design_among
+from gwastool.methods.trait import LEAST_SAMPLES, Trait
+from gwastool.settings.methods import Prediction
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """In the trait's units."""
+
+    observed: Floats  # of the design's samples, with NaN for those that an environment lacks
+    values: Floats  # of the target's
+    effects: Floats | None  # of the design's SNPs
+    intercept: float  # the value of a line without any A1, if there are effects
+    variances: Variances | None
+
+    @property
+    def reliabilities(self) -> Floats:
+        if self.variances is None:
+            return np.full(len(self.values), np.nan)
+        shares: Floats = 1 - self.variances.left / (self.variances.before + 1e-300)
+        return np.where(self.variances.before > 0, shares.clip(0, 1), 0)
+
+
+def _predicted(target: Target, trait: Trait, settings: Prediction, rows: Ints) -> Predicted:
+    """Its effects are those of the store's `rows`, which hold the design's."""
+    fitted, panel = PREDICTORS[settings.method[0]](target, trait, settings), target.panel
+    values = trait.values.mean() + trait.spread * fitted.values.astype(float)
+    variances = None
+    if fitted.variances:
+        variances = Variances(*(trait.spread**2 * own.astype(float) for own in fitted.variances()))
+    if fitted.effects is None:
+        return Predicted(trait.values, values, None, np.nan, variances)
+    effects = np.zeros(len(rows))
+    effects[np.searchsorted(rows, panel.rows)] = own = trait.spread * fitted.effects
+    constant = trait.values.mean() + trait.spread * np.mean(
+        fitted.values - panel.combined(fitted.effects[:, None])
+    )
+    intercept = constant - own @ (panel.mean + panel.store.ploidy / 2)
+    return Predicted(trait.values, values, effects, float(intercept), variances)
+
+
+def _in_environment(
+    target: Target, trait: Trait, main: Predicted, observed: Floats, settings: Prediction
+) -> Predicted:
+    """A multiple of the main effect, and a prediction of its own for what the lines' means leave.
+
+    That part is unknown, and so is the reliability, where too few lines were grown.
+    """
+    design, seen = trait.design, np.flatnonzero(~np.isnan(observed))
+    means, own, slope, rest = trait.values[seen], observed[seen], 1.0, None
+    if len(seen) >= LEAST_SAMPLES and np.ptp(means):
+        if len(seen) < len(observed):
+            target = Target(
+                design_among(design, seen, matrix=False), target.panel.store, target.panel.samples
+            )
+        try:
+            free = without(means, target.design.covariates)
+            slope = float(free @ own / (free @ free + 1e-300))
+            if (left := own - slope * means).std() > 1e-6 * own.std() > 0:
+                rest = _predicted(target, Trait(target.design, left, "raw"), settings, design.panel.rows)
+        except TraitError:
+            slope = 1.0
+    if rest is None:
+        shift = float(np.mean(own - slope * means))
+        rest = Predicted(own, np.full(len(main.values), shift), np.zeros(design.panel.m), shift, None)
+    variances = None
+    if main.variances and rest.variances:
+        variances = Variances(
+            *(slope**2 * one + other for one, other in zip(main.variances, rest.variances, strict=True))
+        )
+    effects = None if main.effects is None or rest.effects is None else slope * main.effects + rest.effects
+    values, intercept = slope * main.values + rest.values, slope * main.intercept + rest.intercept
+    return Predicted(observed, values, effects, intercept, variances)
+
+
+def predict(target: Target, trait: Trait, settings: Prediction) -> Iterator[tuple[str | None, Predicted]]:
+    """For the trait itself, and then under the name of each environment."""
+    main = _predicted(target, trait, settings, target.panel.rows)
+    yield None, main
+    if (places := trait.environments) and len(places.names) > 1:
+        grown = [pair for pair in zip(places.names, places.values, strict=True) if np.isfinite(pair[1]).any()]
+        yield from parallel.each(
+            lambda own: (own[0], _in_environment(target, trait, main, own[1], settings)), grown
+        )
