@@ -306,6 +306,30 @@ EFFECTS = Table(
     ),
 )
 
+_SPAN = (
+    _CHR,
+    Column("START", "position", "the first position of its calls"),
+    Column("END", "position", "the last"),
+    Column("SNP", "name", "the SNP of its strongest call"),
+)
+_NEAR = Column("GENES", "text", "the genes near that call")
+SHARED = Table(
+    "shared",
+    "locus that has calls of several traits, with the most traits first",
+    (
+        *_SPAN,
+        Column("LOG10P", "real", "that call's -log10 P"),
+        _NEAR,
+        Column("N_TRAITS", "whole", "the number of traits"),
+        Column("TRAITS", "name", "their names, between commas; a comma in a name becomes a semicolon"),
+    ),
+)
+COMPARED = Table(
+    "compared",
+    "trait and locus that any of the runs calls",
+    (_TRAIT, *_SPAN, _NEAR, Column("N_RUNS", "whole", "the runs that call it")),
+)
+
 _METHOD = Column("METHOD", "name", "the method")
 CROSSVAL = Table(
     "crossval",

@@ -8,8 +8,11 @@ from gwastool.settings.report import ReportSettings
 from gwastool.settings.requests import ReportRequest
 
 
-@command("gwastool report results\ngwastool report results --trait height,yield --format pdf")
-@click.argument("out", metavar="PREFIX", type=click.Path(readable=False))
+@command(
+    "gwastool report results\ngwastool report results --trait height,yield --format pdf\ngwastool report "
+    "by_mblasso by_tslrf by_lmm --out methods"
+)
+@click.argument("runs", metavar="PREFIX...", nargs=-1, required=True, type=click.Path(readable=False))
 @option(
     "Traits",
     "--trait",
@@ -33,6 +36,16 @@ from gwastool.settings.requests import ReportRequest
     metavar="N",
     help="Draw close-ups of each trait's N strongest calls.",
 )
+@options.file_option(
+    "Traits", "--highlight", "Mark these candidate genes: a list of names or IDs, or BED, GFF3 or GTF."
+)
+@option(
+    "Output",
+    "--out",
+    type=click.Path(readable=False),
+    metavar="PREFIX",
+    help="Start of the report's file names. Without it, the run's; for several, their names joined by -.",
+)
 @option(
     "Output",
     "--format",
@@ -54,8 +67,10 @@ from gwastool.settings.requests import ReportRequest
 def report(**_: Any) -> None:
     """Draw the figures and one HTML page for a finished run.
 
-    PREFIX is the --out of mblasso, tslrf, lmm, qc, structure or evaluate. Writes PREFIX.report.html, and the
-    figures in PREFIX.plots/, in place of an earlier report's.
+    PREFIX is the --out of mblasso, tslrf, lmm, predict, crossval, qc, structure or evaluate. Writes
+    PREFIX.report.html, and the figures in PREFIX.plots/, in place of an earlier report's.
+
+    Several runs of mblasso, tslrf or lmm are set side by side, with a row for each locus.
     """
     request = request_of(ReportRequest)
     from gwastool.run.commands.report import draw_report

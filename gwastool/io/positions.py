@@ -16,11 +16,11 @@ def held(position: pl.Expr, unit: Unit) -> pl.Expr:
     return (position.cast(pl.Float64) * STEPS_A_CENTIMORGAN).round().cast(pl.Int64) + 1
 
 
-def shown(frame: pl.DataFrame, unit: Unit) -> pl.DataFrame:
+def shown(frame: pl.DataFrame, unit: Unit, columns: tuple[str, ...] = COLUMNS) -> pl.DataFrame:
     """With its positions in the map's own unit."""
     if unit == "bp":
         return frame
-    positions = pl.col([name for name in COLUMNS if name in frame]).cast(pl.Int64)
+    positions = pl.col([name for name in columns if name in frame]).cast(pl.Int64)
     return frame.with_columns(pl.when(positions > 0).then((positions - 1) / STEPS_A_CENTIMORGAN).name.keep())
 
 

@@ -6,17 +6,17 @@ from functools import partial
 import polars as pl
 
 from gwastool import schema
-from gwastool.errors import InputError
-from gwastool.report import genome_figures, methods_text, scan, shared_loci, workers
+from gwastool.report import genome_figures, highlights, methods_text, scan, shared_loci, workers
+from gwastool.report.call_tables import calls_table, gene_names, some, span, strongest_first
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery, file_stems
 from gwastool.report.genome import Genome, chromosome_ends
 from gwastool.report.page import Block, Cell, Link, Section, Table, Text
 from gwastool.report.style import LOG_P
-from gwastool.report.trait import TraitResults, calls_table, gene_names, some, span, strongest_first
+from gwastool.report.trait import TraitResults
 from gwastool.settings.methods import Mblasso, Tslrf
 from gwastool.settings.report import ReportSettings
-from gwastool.wording import count_of, suggestion
+from gwastool.wording import count_of
 
 _MOST_TRAIT_ROWS = 10_000
 _MOST_LOCUS_ROWS = 500
@@ -36,30 +36,16 @@ _TRAIT_COLUMNS = {
 }
 
 
-def named_traits(run: FinishedRun, settings: ReportSettings) -> list[str]:
-    """What --trait asks for. A value is one name if the run has it, and otherwise a list."""
-    known = run.table(schema.TRAITS)["TRAIT"].to_list() if settings.trait else []
-    names = [
-        name
-        for given in settings.trait
-        for name in ([given] if given in known else [part.strip() for part in given.split(",")])
-    ]
-    for name in names:
-        if name not in known:
-            raise InputError(f"{run.path(schema.TRAITS)} has no trait {name!r}. {suggestion(name, known)}")
-    return names
-
-
 def _choose(run: FinishedRun, traits: pl.DataFrame, settings: ReportSettings) -> pl.DataFrame:
     finished = traits.filter(STATUS="ok")
-    if not (names := named_traits(run, settings)):
+    if not (names := run.named_traits(schema.TRAITS, settings.trait)):
         strength = [column for column in ("LOG10P", "N_QTN", "PROBABILITY") if column in finished]
         ranked = finished.sort(strength, descending=True, nulls_last=True, maintain_order=True)
         names = ranked["TRAIT"].head(settings.max_traits).to_list()
     return finished.filter(pl.col("TRAIT").is_in(names))
 
 
-def _genome(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
+def genome_of(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
     """The chromosomes as the record gives them, stretched to hold every SNP that the tables name."""
     ends = [(name, bp) for name, extent in run.record.get("chromosomes", {}).items() for bp in extent]
     sites = [pl.DataFrame(ends, {"CHR": pl.String, "BP": pl.Int64}, orient="row"), calls.select("CHR", "BP")]
@@ -71,7 +57,14 @@ def _genome(run: FinishedRun, calls: pl.DataFrame) -> Genome | None:
 
 
 def _trait_results(
-    run: FinishedRun, traits: pl.DataFrame, chosen: pl.DataFrame, genome: Genome | None, gallery: Gallery
+    run: FinishedRun,
+    traits: pl.DataFrame,
+    chosen: pl.DataFrame,
+    genome: Genome | None,
+    gallery: Gallery,
+    calls: pl.DataFrame,
+    genes: pl.DataFrame | None,
+    marked: pl.DataFrame,
 ) -> list[TraitResults]:
     everyone, names = traits["TRAIT"].to_list(), chosen["TRAIT"].to_list()
     stems = file_stems(everyone)
@@ -96,10 +89,14 @@ def _trait_results(
         schema.GROUPS,
         schema.LOCI,
         schema.EFFECTS,
+        schema.LINES,
     )
     tables = {
-        table: run.table(table, partial(cut, table)) for table in (schema.QTN, *optional) if run.has(table)
+        table: run.table(table, partial(cut, table))
+        for table in optional
+        if table is not schema.GENES and run.has(table)
     }
+    tables |= {schema.QTN: calls} | ({} if genes is None else {schema.GENES: genes})
 
     def results(summary: dict[str, str]) -> TraitResults:
         trait = summary["TRAIT"]
@@ -111,6 +108,7 @@ def _trait_results(
             gallery,
             genome,
             scans.get(trait),
+            marked,
             own[schema.QTN],
             *map(own.get, optional),
         )
@@ -138,12 +136,17 @@ def _traits_table(run: FinishedRun, traits: pl.DataFrame, drawn: list[Section]) 
 
 
 def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, gallery: Gallery) -> Section:
-    numbered = shared_loci.number_loci(calls, shared_loci.GAP if genome.unit == "bp" else 0)
+    numbered = shared_loci.number_loci(calls, shared_loci.gap_in(genome.unit))
     loci = shared_loci.shared_loci(numbered)
+    listed = pl.col("TRAITS").list.eval(pl.element().str.replace_all(",", ";")).list.join(",")
+    gallery.add_table(schema.SHARED, loci.with_columns(listed), genome.unit)
     rule = f"their credible intervals lie within {shared_loci.GAP // 1000} kb of the strongest call's"
     rule = rule if genome.unit == "bp" else "their credible intervals overlap the strongest call's"
     blocks: list[Block] = [
-        Text(f"Calls of different traits share a locus when {rule}. Shared loci: {len(loci):,}.")
+        Text(
+            f"Calls of different traits share a locus when {rule}. Shared loci: {len(loci):,}. They are "
+            f"also in {gallery.name}.{schema.SHARED.suffix}."
+        )
     ]
     if len(loci):
         with_genes = any(gene_names(locus) for locus in loci.iter_rows(named=True))
@@ -166,9 +169,9 @@ def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, g
         how="semi",
         maintain_order="left",
     )
-    if (traits := shown["TRAIT"].n_unique()) > 1:
-        draw = partial(genome_figures.calls_by_trait, genome, shown)
-        blocks.append(gallery.add("calls", f"Where the calls of {count_of(traits, 'trait')} lie.", draw))
+    if len(traits := shown["TRAIT"].unique(maintain_order=True).to_list()) > 1:
+        draw = partial(genome_figures.calls_by_row, genome, shown, traits, "Call at a shared locus")
+        blocks.append(gallery.add("calls", f"Where the calls of {count_of(len(traits), 'trait')} lie.", draw))
     return Section("Shared loci", "shared", blocks)
 
 
@@ -199,15 +202,26 @@ def sections(run: FinishedRun, gallery: Gallery, threads: int) -> list[Section]:
         likeliest = run.table(schema.LOCI, lambda rows: rows.group_by("TRAIT").agg(pl.max("PROBABILITY")))
         traits = traits.join(likeliest, on="TRAIT", how="left", maintain_order="left")
     chosen = _choose(run, traits, gallery.settings)
-    genome = _genome(run, calls)
-    drawn = workers.each(TraitResults.section, _trait_results(run, traits, chosen, genome, gallery), threads)
+    genome, marked, genes = genome_of(run, calls), highlights.Highlights(), None
+    if gallery.settings.highlight and genome:
+        marked = highlights.read_highlights(gallery.settings.highlight, run, genome.chromosomes)
+    if run.has(schema.GENES):
+        genes = highlights.ranked(run.table(schema.GENES), calls, marked.genes)
+    calls = highlights.labelled(calls, genes)
+    results = _trait_results(run, traits, chosen, genome, gallery, calls, genes, marked.genes)
+    drawn = workers.each(TraitResults.section, results, threads)
 
     headline = (
         f"{run.record['command']} made {count_of(len(calls), 'call')} for {count_of(len(traits), 'trait')}."
     )
     if failed := len(traits.filter(pl.col("STATUS") != "ok")):
         headline += f" {count_of(failed, 'trait')} could not be analysed; the table gives the cause."
-    overview = [Text(headline), *_notes(run, traits, chosen), _traits_table(run, traits, drawn)]
+    overview = [
+        Text(headline),
+        *_notes(run, traits, chosen),
+        *marked.notes,
+        _traits_table(run, traits, drawn),
+    ]
     if len(traits) > 1 and len(calls):
         strongest = strongest_first(calls).head(_MOST_LOCUS_ROWS)
         overview.append(

@@ -1,7 +1,7 @@
 """A finished run, as its record and its tables describe it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from gwastool.report.page import Text
 from gwastool.schema import Table
 from gwastool.settings.inputs import Filters
 from gwastool.settings.requests import AssociationRequest
+from gwastool.wording import suggestion
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,17 @@ class FinishedRun:
             raise InputError(
                 f"{path} is not as gwastool wrote it ({cause}). Run the command again."
             ) from error
+
+    def named_traits(self, table: Table, given: Sequence[str]) -> list[str]:
+        """What --trait asks for. A value is one name if the table has it, and otherwise a list."""
+        known = self.table(table)["TRAIT"].unique(maintain_order=True).to_list() if given else []
+        names = [
+            name for own in given for name in ([own] if own in known else map(str.strip, own.split(",")))
+        ]
+        for name in names:
+            if name not in known:
+                raise InputError(f"{self.path(table)} has no trait {name!r}. {suggestion(name, known)}")
+        return names
 
     def provenance(self) -> Text:
         return Text(f"Run with gwastool {self.record['version']}:", self.record["command_line"])

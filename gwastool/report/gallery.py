@@ -7,16 +7,19 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from gwastool.io.positions import Unit, shown
 from gwastool.report import style
 from gwastool.report.page import Failure, Picture
+from gwastool.schema import Table
 from gwastool.settings.report import ReportSettings
 
 _PREVIEW_DPI = 150
@@ -57,6 +60,11 @@ def _preview(image: Image.Image, dpi: int) -> bytes:
 class Gallery:
     folder: Path
     settings: ReportSettings
+    name: str  # of the report's prefix
+    tables: dict[Table, pl.DataFrame] = field(default_factory=dict)  # to write beside the page
+
+    def add_table(self, table: Table, rows: pl.DataFrame, unit: Unit) -> None:
+        self.tables[table] = shown(rows, unit, ("START", "END"))
 
     def add(self, name: str, caption: str, draw: Callable[[], Figure], detail: int = 0) -> Picture | Failure:
         """Draw and save one figure. Only trouble with the disk is raised, so the other figures go on."""

@@ -43,8 +43,21 @@ class Genome:
         self._first = np.array([first for _, first, _ in rows], dtype=float)
         spans = np.array([last - first + 1 for _, first, last in rows], dtype=float)
         gap = spans.sum() * min(0.012, 0.15 / len(rows))
-        self._edges = np.concatenate([[0], np.cumsum(spans + gap)])
-        self._starts = self._edges[:-1] + gap / 2
+        widths = spans + gap
+        for _ in range(20 * (len(rows) <= _MOST_BANDS)):  # room for each name, if need be upright
+            widths = np.maximum(widths, widths.sum() / (_MOST_BANDS + 1))
+        self._edges, self._last = np.concatenate([[0], np.cumsum(widths)]), self._first + spans
+        self._starts = self._edges[:-1] + (widths - spans) / 2
+
+    @property
+    def chromosomes(self) -> list[str]:
+        return list(self._rank)
+
+    def holding(self, sites: pl.DataFrame) -> pl.DataFrame:
+        """Those on its chromosomes, with any beyond an end drawn in to it."""
+        own = sites.filter(pl.col("CHR").is_in(list(self._rank)))
+        index = self.index(own)
+        return own.with_columns(BP=own["BP"].to_numpy().clip(self._first[index], self._last[index]))
 
     def index(self, sites: pl.DataFrame) -> Ints:
         codes = (
@@ -65,7 +78,7 @@ class Genome:
         return x
 
     def label(self, axes: Axes, bands: bool = False) -> None:
-        """Name as many chromosomes as fit. `bands` shades every other one, for plots with few points."""
+        """Name the chromosomes, or some of many contigs. `bands` shades every other one."""
         margin = 0.006 * self._edges[-1]
         axes.set_xlim(-margin, self._edges[-1] + margin)
         if len(self.names) == 1 and self._rank:
@@ -73,16 +86,21 @@ class Genome:
             return
         points_per_bp = style.size_in_points(axes)[0] / self._edges[-1]
         centres = (self._edges[:-1] + self._edges[1:]) / 2
-        labels = [style.shorten(name, 18) for name in self._without_shared_prefix()]
-        shown, taken = [], -np.inf
-        for index, (centre, label) in enumerate(zip(centres * points_per_bp, labels, strict=True)):
-            half = style.text_width(label) / 2
-            if centre - half > taken and centre + half < self._edges[-1] * points_per_bp + 8:
-                shown.append(index)
-                taken = centre + half + (2 if len(labels) <= _MOST_BANDS else 14)
-        axes.set_xticks(centres[shown], [labels[index] for index in shown])
-        few = len(labels) <= _MOST_BANDS
+        labels, few = self._without_shared_prefix(), len(self.names) <= _MOST_BANDS
+        labels = [style.shorten(name, 18) for name in labels]
+        spots, halves = centres * points_per_bp, np.array([style.text_width(name) / 2 + 1 for name in labels])
         axes.set_xlabel("Chromosome" if few else f"Chromosome or contig ({len(labels):,} in all)")
+        if not few:
+            shown, taken = list[int](), -np.inf
+            for index, (spot, half) in enumerate(zip(spots, halves, strict=True)):
+                if spot - half > max(taken, -20) and spot + half < self._edges[-1] * points_per_bp + 8:
+                    shown, taken = [*shown, index], spot + half + 12
+            axes.set_xticks(centres[shown], [labels[index] for index in shown])
+        elif np.all(np.diff(spots) >= halves[1:] + halves[:-1]):
+            axes.set_xticks(centres, labels)
+        else:
+            axes.set_xticks(centres, labels, rotation=90, size=6)
+            style.make_room_below(axes, (2 * halves.max() - 8) / 72)
         if bands and few:
             for start, end in zip(self._edges[1::2], self._edges[2::2], strict=False):
                 axes.axvspan(start, end, color=style.BAND, lw=0, zorder=0)

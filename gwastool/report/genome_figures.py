@@ -78,6 +78,25 @@ def _label_calls(axes: Axes, x: Floats, y: Floats, calls: pl.DataFrame, others: 
             place(index, str(number))
 
 
+def _mark_genes(axes: Axes, genome: Genome, genes: pl.DataFrame) -> None:
+    """In a strip that is added above the plot, with as many names as fit."""
+    genes = genes.with_columns(BP=(pl.col("START") + pl.col("END")) // 2 + 1).pipe(genome.holding)
+    if not len(genes):
+        return
+    (bottom, top), (width, height), x = axes.get_ylim(), style.size_in_points(axes), genome.x(genes)
+    axes.set_ylim(bottom, top + (top - bottom) * 18 / (height - 18))
+    across, taken = axes.get_xaxis_transform(), [-np.inf, -np.inf]
+    axes.vlines(x, 0, 1 - 19 / height, transform=across, color=style.GREEN, lw=0.6, ls=":", zorder=1)
+    for index in np.argsort(x).tolist():
+        name = style.shorten(genes["GENE"][index], 14)
+        centre, half = axes.transLimits.transform((x[index], 0))[0] * width, style.text_width(name, 6) / 2 + 1
+        shift = float(np.clip(centre, half, width - half)) - centre
+        if (row := int(centre + shift - half < taken[0])) == 0 or centre + shift - half >= taken[1]:
+            taken[row] = centre + shift + half
+            where = (x[index], 1 - 17 / height), (shift, 8 * row), across, "offset points"
+            axes.annotate(name, *where, ha="center", size=6, style="italic", color=style.GREEN)
+
+
 def _title(axes: Axes, trait: str, most: int) -> None:
     axes.set_title(style.shorten(trait, most))
 
@@ -90,6 +109,7 @@ def manhattan(
     candidates: pl.DataFrame | None,
     threshold: float | None,
     joint: bool,
+    marked: pl.DataFrame,
 ) -> Figure:
     """With `joint`, a call stands at its P in the model of all calls, tied to its P in the scan."""
     figure, axes = style.panel(style.PAGE_WIDTH, 2.7)
@@ -121,6 +141,7 @@ def manhattan(
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     genome.label(axes)
     _label_calls(axes, call_x, call_y, calls, np.column_stack([x[shown], y[shown]]))
+    _mark_genes(axes, genome, marked)
     _title(axes, trait, 30 if len(legend) < 4 else 16)
     style.legend_above(axes, legend)
     return figure
@@ -178,7 +199,7 @@ def scores(
     return figure
 
 
-def probabilities(trait: str, genome: Genome, loci: pl.DataFrame) -> Figure:
+def probabilities(trait: str, genome: Genome, loci: pl.DataFrame, marked: pl.DataFrame) -> Figure:
     figure, axes = style.panel(style.PAGE_WIDTH, 2.2)
     legend: Legend = []
     uncalled = {"color": style.BLUE, "ms": 3.5, "zorder": 3, **style.DOT}
@@ -191,14 +212,16 @@ def probabilities(trait: str, genome: Genome, loci: pl.DataFrame) -> Figure:
     genome.label(axes, bands=True)
     calls, points = loci.drop_nulls("CALL"), np.column_stack([genome.x(loci), loci["PROBABILITY"]])
     _label_calls(axes, genome.x(calls), calls["PROBABILITY"].to_numpy(), calls, points)
+    _mark_genes(axes, genome, marked)
     _title(axes, trait, 30)
     style.legend_above(axes, legend)
     return figure
 
 
-def calls_by_trait(genome: Genome, calls: pl.DataFrame) -> Figure:
-    """A row a trait, so that a locus that traits share is a column. SHARED marks those calls."""
-    traits = calls["TRAIT"].unique(maintain_order=True).to_list()
+def calls_by_row(
+    genome: Genome, calls: pl.DataFrame, traits: list[str], shared_label: str, title: str = ""
+) -> Figure:
+    """A row for each TRAIT, so that a locus that they share is a column. SHARED marks those calls."""
     labels = [style.shorten(trait, 28) for trait in traits]
     figure = Figure((style.PAGE_WIDTH, 0.95 + 0.125 * max(len(traits), 4)))
     left = max(0.62, 0.2 + max(style.text_width(label) for label in labels) / 72)
@@ -210,12 +233,13 @@ def calls_by_trait(genome: Genome, calls: pl.DataFrame) -> Figure:
     alone = {"color": style.BLUE, "ms": 3.5, **style.DOT}
     for shared, look, label in (
         (False, alone, "Call"),
-        (True, style.CALL | {"ms": 4}, "Call at a shared locus"),
+        (True, style.CALL | {"ms": 4}, shared_label),
     ):
         rows = calls.filter(SHARED=shared)
         legend += _mark(axes, genome.x(rows), rows["TRAIT"].cast(pl.Enum(traits)).to_physical(), look, label)
     axes.set_yticks(range(len(traits)), labels)
     axes.set_ylim(len(traits) - 0.4, -0.6)
     genome.label(axes, bands=True)
+    _title(axes, title, 30)
     style.legend_above(axes, legend)
     return figure

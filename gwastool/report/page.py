@@ -1,6 +1,7 @@
 """The HTML page: what it can hold, and writing it."""
 
 import base64
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from gwastool.version import __version__
 
 # Bytes of pictures. Base64 adds a third, which leaves the page small enough to mail.
 PICTURE_BUDGET = 17_000_000
+_LONG_WORD = re.compile(r"[^\s\N{EN DASH}]{15}")
 
 
 @dataclass
@@ -113,6 +115,7 @@ def write_page(page: Section, plots_folder: str, path: Path) -> None:
     environment.filters["number"] = number
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.tests["link"] = lambda cell: isinstance(cell, Link)
+    environment.tests["unbroken"] = lambda cell: isinstance(cell, str) and bool(_LONG_WORD.search(cell))
     folder = quote(plots_folder, errors="surrogateescape")
     stream = environment.get_template("report.html").stream(page=page, folder=folder, version=__version__)
     stream.dump(str(path), "utf-8", errors="replace")

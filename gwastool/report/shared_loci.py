@@ -3,7 +3,13 @@
 import numpy as np
 import polars as pl
 
+from gwastool.io.positions import Unit
+
 GAP = 20_000  # bp
+
+
+def gap_in(unit: Unit) -> int:
+    return GAP if unit == "bp" else 0
 
 
 def number_loci(calls: pl.DataFrame, gap: int = GAP) -> pl.DataFrame:

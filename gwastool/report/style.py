@@ -91,6 +91,15 @@ def add_axes(figure: Figure, left: float, bottom: float, right: float, top: floa
     )
 
 
+def make_room_below(axes: Axes, inches: float) -> None:
+    """For the only axes of a figure, which keep their size."""
+    figure, box = axes.figure, axes.get_position()
+    assert isinstance(figure, Figure)
+    before = figure.get_figheight()
+    figure.set_figheight(after := before + max(inches, 0))
+    axes.set_position((box.x0, 1 - (1 - box.y0) * before / after, box.width, box.height * before / after))
+
+
 def panel(width: float, height: float, top: float = 0.32) -> tuple[Figure, Axes]:
     figure = Figure((width, height))
     return figure, add_axes(figure, 0.62, 0.48, 0.15, top)

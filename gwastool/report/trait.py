@@ -8,92 +8,24 @@ import polars as pl
 
 from gwastool import schema
 from gwastool.errors import InputError
-from gwastool.io.positions import Unit, in_unit
-from gwastool.report import effects_figure, genome_figures, locus_figures
+from gwastool.report import effects_figure, genome_figures, highlights, locus_figures, trait_figures
+from gwastool.report.call_tables import calls_table, genes_table, some, strongest_first
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
 from gwastool.report.genome import Genome
 from gwastool.report.locus_figures import Locus, snp_name
-from gwastool.report.page import Block, Cell, Failure, Section, Table, Text
+from gwastool.report.page import Block, Failure, Section, Table, Text
 from gwastool.report.scan import SITE, Scan, ScanRows
 from gwastool.report.style import LOG_P
 from gwastool.settings.methods import Association, Mblasso
 from gwastool.wording import count_of
 
-_CALL_COLUMNS = {
-    "CALL": "Call",
-    "SNP": "SNP",
-    "CHR": "Chr",
-    "BP": "Position",
-    "ALLELES": "A1/A2",
-    "A1_FREQ": "A1 freq.",
-    "PROBABILITY": "Probability",
-    "BETA": "Effect",
-    "SE": "SE",
-    "BETA_SHRUNK": "Shrunken",
-    "ACTION": "Dominance",
-    "VARIES": "Varies",
-    "LOG10P": LOG_P,
-    "LOD": "LOD",
-    "IMPORTANCE": "Importance",
-    "PVE": "PVE",
-    "INTERVAL": "Credible interval",
-    "CS_SIZE": "SNPs in set",
-    "REGION": "Region",
-    "NEAREST": "Nearest genes",
-    "ELSEWHERE": "Twins",
-}
-_MOST_UNCALLED = 15
-_OF_A_JOINT_CALL = (
-    " Both are of the mean, while P is of the joint test. Varies is the probability that the effect is "
-    "not the same everywhere."
+_MOST_UNCALLED, _BEST_LINES, _MOST_GENOTYPES = 15, 10, 12
+_UNDER_THE_LINE = (
+    "Under the scan's line, yet called: {}. The scan tests one SNP at a time, with all other QTNs counted as "
+    "noise, and its line asks for proof from that SNP alone. A call needs to be likelier than not once the "
+    "other loci are in the model, and once the trait is known to have QTNs. Judge it by its probability."
 )
-
-
-def some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def position(held: int, unit: Unit) -> Cell:
-    return (held if unit == "bp" else f"{in_unit(held, unit):.1f} cM") if held else None
-
-
-def span(start: int, end: int, unit: Unit) -> str:
-    ends = dict.fromkeys(f"{in_unit(one, unit):,.{int(unit != 'bp')}f}" for one in (start, end))
-    return "\N{EN DASH}".join(ends) + " cM" * (unit == "cM")
-
-
-def gene_names(call: dict[str, Any]) -> list[str]:
-    return call["GENES"].split(",") if call["GENES"] else []
-
-
-def strongest_first(calls: pl.DataFrame) -> pl.DataFrame:
-    strength = [column for column in ("LOG10P", "IMPORTANCE") if column in calls.columns]
-    return calls.sort(strength, descending=True, nulls_last=True, maintain_order=True)
-
-
-def calls_table(calls: pl.DataFrame, caption: str, unit: Unit, with_trait: bool = False) -> Table:
-    """Without the columns that the run did not compute."""
-    rows: list[dict[str, Cell]] = [
-        call
-        | {
-            "ALLELES": f"{call['A1']}/{call['A2']}",
-            "INTERVAL": None if call["CS_START"] is None else span(call["CS_START"], call["CS_END"], unit),
-            "BP": position(call["BP"], unit),
-            "REGION": span(call["REGION_START"], call["REGION_END"], unit)
-            if call.get("REGION_START") is not None
-            else None,
-            "ELSEWHERE": some(call["TWINS"].split(","), 2) if call.get("TWINS") else None,
-            "ACTION": f"{call['DOMINANCE']:+.3g} ({call['MODE']})"
-            if call.get("MODE", "additive") != "additive"
-            else None,
-            "NEAREST": some(gene_names(call), 3) or None,
-        }
-        for call in calls.iter_rows(named=True)
-    ]
-    titles = {"TRAIT": "Trait", **_CALL_COLUMNS} if with_trait else _CALL_COLUMNS
-    columns = [column for column in titles if any(row.get(column) is not None for row in rows)]
-    return Table(caption, [titles[column] for column in columns], [[row[c] for c in columns] for row in rows])
 
 
 @dataclass(frozen=True)
@@ -104,15 +36,17 @@ class TraitResults:
     gallery: Gallery
     genome: Genome | None
     scan_rows: ScanRows | None
-    calls: pl.DataFrame
+    marked: pl.DataFrame  # the user's candidate genes
+    calls: pl.DataFrame  # `highlights.labelled`
     # None where the run wrote no such table
     candidates: pl.DataFrame | None
     credible: pl.DataFrame | None
     ld: pl.DataFrame | None
-    genes: pl.DataFrame | None
+    genes: pl.DataFrame | None  # `highlights.ranked`
     groups: pl.DataFrame | None
     loci: pl.DataFrame | None
     effects: pl.DataFrame | None
+    lines: pl.DataFrame | None
 
     @property
     def name(self) -> str:
@@ -139,15 +73,12 @@ class TraitResults:
             blocks.append(Failure(str(error)))
         blocks += self._genome_pictures(scan)
         if len(self.calls):
-            blocks.append(
-                calls_table(
-                    self.calls,
-                    "Effects are per copy of A1; PVE is the share of variance explained."
-                    + _OF_A_JOINT_CALL * self.is_joint,
-                    self.run.unit,
-                )
-            )
+            blocks += self._calls(scan)
         blocks += self._uncalled()
+        if self.genes is not None and len(self.genes):
+            blocks.append(genes_table(self.genes, self.run.path(schema.GENES).name))
+        if self.lines is not None and len(self.lines):
+            blocks += self._best_lines(self.lines)
         most = self.gallery.settings.max_loci
         strongest = strongest_first(self.calls).with_row_index("PLACE", 1).head(most)
         for call in strongest.sort("CALL").iter_rows(named=True):
@@ -159,6 +90,84 @@ class TraitResults:
                 )
             )
         return Section(self.name, f"trait-{self.stem}", blocks)
+
+    @property
+    def _scale(self) -> str:
+        scale = {"log": "ln {}", "rank": "{} (rank-normal)"}.get(self.run.request.traits.transform, "{}")
+        return scale.format(self.name)
+
+    def _source_of_p(self) -> str:
+        """Where that is not the effect over its error."""
+        opening = " P does not follow from the effect and its error"
+        if self.is_joint:
+            return (
+                f"{opening}: those are of the lines' means, while P weighs all environments. Varies is the "
+                "probability that the effect is not the same everywhere."
+            )
+        if not self.calibrated:
+            return ""
+        if self.summary.get("SCALE", "values") != "values":
+            return f"{opening}: it comes from the trait's ranks, which outliers cannot sway."
+        if "MODE" in self.calls and (self.calls["MODE"] != "additive").any():
+            return f"{opening} where a call has dominance, as it tests both together."
+        return ""
+
+    def _calls(self, scan: Scan | None) -> list[Block]:
+        calls, notes = self.calls, list[Block]()
+        caption = "Effects are per copy of A1, ± a standard error. PVE is the share of variance explained."
+        if scan and self.settings.two_stage:
+            calls, threshold = scan.at(calls), self.summary["THRESHOLD"]
+            caption += " P allows for the other calls, and P alone is the scan's." * self.calibrated
+            if (
+                self.calibrated
+                and threshold
+                and len(under := calls.filter(10 ** -pl.col("SCAN") > threshold))
+            ):
+                notes.append(
+                    Text(_UNDER_THE_LINE.format(some(list(map(str, under["CALL"])), 12)), kind="note")
+                )
+        return [calls_table(calls, caption + self._source_of_p(), self.run.unit), *notes]
+
+    def _best_lines(self, lines: pl.DataFrame) -> list[Block]:
+        draw = partial(trait_figures.by_raising_alleles, lines.drop_nulls("OBSERVED"), self._scale)
+        caption = (
+            "The trait against the number of alleles that raise it. The calls were chosen on these same "
+            "lines, so new lines will show a weaker trend."
+        )
+        ends = (
+            lines
+            if len(lines) <= 2 * _BEST_LINES
+            else pl.concat([lines.head(_BEST_LINES), lines.tail(_BEST_LINES)])
+        )
+        header, rows = (
+            ["Line", "Observed", "Raising alleles", "Sum of effects"],
+            ends["IID", "OBSERVED", "N_RAISING", "EFFECT_SUM"].rows(),
+        )
+        if len(self.calls) <= _MOST_GENOTYPES:
+            header += [
+                f"Call {call} ({allele or '?'})" for call, allele in self.calls["CALL", "RAISING"].rows()
+            ]
+            rows = [(*row, *own.split(",")) for row, own in zip(rows, ends["GENOTYPES"], strict=True)]
+        text = (
+            "The lines with the highest and the lowest sums of effects, with each call's raising allele "
+            f"in brackets. {self.run.path(schema.LINES).name} has all."
+        )
+        return [self.gallery.add(f"{self.stem}.alleles", caption, draw, detail=1), Table(text, header, rows)]
+
+    def _counts(self, call: dict[str, Any], groups: pl.DataFrame) -> pl.DataFrame | None:
+        """Of each value by COPIES of A1, for a trait with few values."""
+        if self.lines is None or not call["RAISING"]:
+            return trait_figures.binary_counts(groups)
+        lines = self.lines.drop_nulls("OBSERVED")
+        if not trait_figures.is_scored(lines["OBSERVED"]):
+            return None
+        copies = pl.col("COPIES").str.split(",").list.get(call["CALL"] - 1).cast(pl.Int64, strict=False)
+        ploidy = groups["GENOTYPE"][0].count("/") + 1
+        return (
+            lines.group_by("OBSERVED", COPIES=copies if call["BETA"] > 0 else ploidy - copies)
+            .len()
+            .drop_nulls()
+        )
 
     def _uncalled(self) -> list[Block]:
         if self.loci is None or not self.calibrated or not len(rest := self.loci.filter(CALLED=0)):
@@ -188,10 +197,7 @@ class TraitResults:
 
     def _genome_pictures(self, scan: Scan | None) -> list[Block]:
         pictures: list[Block] = []
-        gene = pl.col("GENES").str.split(",").list.first()
-        label = gene.fill_null(pl.col("SNP").replace(".", None)).alias("LABEL")
-        calls = self.calls.with_columns(label)
-        genome = self.genome
+        calls, genome = self.calls, self.genome
         if scan:
             genome = Genome(scan.points, self.run.unit)
             threshold = self.summary["THRESHOLD"] if self.calibrated else None
@@ -202,20 +208,36 @@ class TraitResults:
             if threshold:
                 caption += " The dashed line is the genome-wide threshold for such tests."
             if len(calls):
-                caption += f" Calls are labelled by {'SNP' if self.genes is None else 'nearest gene'}."
+                caption += f" Calls are labelled by {'SNP' if self.genes is None else 'gene'}."
+            if len(self.marked):
+                caption += " Green marks are your candidate genes."
             if stems and len(calls):
                 caption += " A stem joins a call's P in the scan to its P in the model of all calls."
             if stems and "MODE" in calls and (calls["MODE"] != "additive").any():
                 caption += " The scan is additive, so it may not show a call with dominance."
             draw = partial(
-                genome_figures.manhattan, self.name, genome, scan, calls, self.candidates, threshold, stems
+                genome_figures.manhattan,
+                self.name,
+                genome,
+                scan,
+                calls,
+                self.candidates,
+                threshold,
+                stems,
+                self.marked,
             )
             pictures.append(self.gallery.add(f"{self.stem}.manhattan", caption, draw))
             draw = partial(genome_figures.qq, self.name, scan, self.summary["LAMBDA_GC"])
             caption = "The scan against no association, with a 95% band for independent SNPs."
             pictures.append(self.gallery.add(f"{self.stem}.qq", caption, draw))
         if genome and self.loci is not None and len(self.loci):
-            draw = partial(genome_figures.probabilities, self.name, genome, self.loci.with_columns(label))
+            draw = partial(
+                genome_figures.probabilities,
+                self.name,
+                genome,
+                highlights.labelled(self.loci, self.genes),
+                self.marked,
+            )
             caption = "The probability that each locus holds a QTN, averaged over models of all loci."
             pictures.append(self.gallery.add(f"{self.stem}.probabilities", caption, draw))
         if genome and self.candidates is not None and len(self.candidates):
@@ -244,6 +266,11 @@ class TraitResults:
             return None
         if not call["BP"] or not len(snps := snps.filter(pl.col("BP") > 0)):
             return None
+        members = snps.clear() if self.credible is None else self.credible.filter(CALL=call["CALL"])
+        snps = snps.join(
+            members.select(*SITE, MEMBER=True).unique(), on=SITE, how="left", maintain_order="left"
+        )
+        snps = snps.with_columns(pl.col("MEMBER").fill_null(False))
         lead = snps.filter(**{column: call[column] for column in SITE})["HEIGHT"].drop_nulls().to_numpy()
         genes = None if self.genes is None else self.genes.filter(CALL=call["CALL"])
         return Locus(
@@ -266,6 +293,8 @@ class TraitResults:
                     else "the interval"
                 )
                 caption += f" Below: the genes within {locus.gene_window / 1000:g} kb of {around}."
+            if len(locus.block) > 1:
+                caption += f" Last: the LD among {len(locus.block)} of its SNPs, with the region in grey."
             draw = partial(locus_figures.close_up, locus)
             pictures.append(self.gallery.add(f"{stem}-locus", caption, draw, detail=1 + rank))
         if self.effects is not None and len(effects := self.effects.filter(CALL=call["CALL"])):
@@ -275,10 +304,9 @@ class TraitResults:
             caption += ", with 95% intervals. Filled points are those of ACTS_ON."
             pictures.append(self.gallery.add(f"{stem}-effects", caption, draw, detail=1 + rank))
         if self.groups is not None:
-            scale = {"log": "ln {}", "rank": "{} (rank-normal)"}.get(self.run.request.traits.transform, "{}")
-            groups = self.groups.filter(CALL=call["CALL"])
-            draw = partial(locus_figures.by_genotype, call, groups, scale.format(self.name))
+            counts = self._counts(call, groups := self.groups.filter(CALL=call["CALL"]))
+            draw = partial(trait_figures.by_genotype, call, groups, counts, self._scale)
             caption = f"The trait by genotype at {name}"
-            caption += "." if locus_figures.is_binary(groups) else ": range, quartiles and mean (circle)."
+            caption += ": range, quartiles and mean (circle)." if counts is None else "."
             pictures.append(self.gallery.add(f"{stem}-genotypes", caption, draw, detail=1 + rank))
         return pictures

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gwastool.settings.base import Settings
+from gwastool.settings.base import Settings, file
 
 
 class ReportSettings(Settings):
@@ -11,3 +11,4 @@ class ReportSettings(Settings):
     trait: tuple[str, ...] = ()
     max_traits: int = 200
     max_loci: int = 10
+    highlight: str | None = file()

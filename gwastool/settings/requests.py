@@ -1,6 +1,7 @@
 """A command with all its settings. `cli` makes one, and `run` carries it out."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from gwastool.settings.base import Settings, file
@@ -141,6 +142,18 @@ class EvaluateRequest(Request):
 
 class ReportRequest(Request):
     report: ReportSettings
+    runs: tuple[str, ...]  # their prefixes
+
+    @classmethod
+    def of(cls, command: str, options: Mapping[str, Any]) -> Self:
+        runs = tuple(dict.fromkeys(options["runs"]))
+        joined = str(Path(runs[0]).parent / "-".join(Path(run).name for run in runs))
+        out = options.get("out") or (joined if len(runs) > 1 else runs[0])
+        return cls.from_options(options, command=command, runs=runs, out=out)
+
+    def conflicts(self) -> Iterator[str]:
+        if len(self.runs) > 1 and self.report.highlight:
+            yield "--highlight is for the report of one run. Leave it out."
 
 
 class MergeRequest(Request):

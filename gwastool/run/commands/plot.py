@@ -9,7 +9,7 @@ def plot_if_asked(request: Request) -> None:
         from gwastool.run.commands.report import draw_report
 
         shared = {
-            "out": request.out,
+            "runs": [request.out],
             "force": request.force,
             "quiet": request.quiet,
             "threads": request.threads,
