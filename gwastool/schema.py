@@ -36,7 +36,7 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def of(self, method: str) -> "Table":
+    def of(self, method: str) -> Table:
         return Table(self.name, self.row, tuple(one for one in self.columns if one.method in (None, method)))
 
 

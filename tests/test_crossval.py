@@ -4,7 +4,7 @@ import pytest
 from conftest import gwastool, table
 from helpers import dense_kinship, panel_of, random_copies, write_panel, write_traits
 
-ALL = "mblasso,tslrf,tsrf,rf,lmm,svr,ann"
+ALL = "bayes,mblasso,tslrf,tsrf,rf,lmm,svr,ann"
 
 
 def crossval(tmp_path, copies, methods, *options, **traits):
@@ -19,7 +19,7 @@ def test_noise_is_not_predicted(tmp_path):
         tmp_path, random_copies(0, 1100, 80), ALL, **{f"t{i}": y for i, y in enumerate(noise)}
     )
     means = accuracy.group_by("METHOD").agg(pl.mean("R", "MAE"))
-    assert len(means) == 7 and means["R"].max() < 0.15
+    assert len(means) == 8 and means["R"].max() < 0.15
     assert means["MAE"].min() > 0.97 * np.abs(noise - noise.mean(axis=1, keepdims=True)).mean()
 
 

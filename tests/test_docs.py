@@ -23,7 +23,7 @@ def test_tutorial(tmp_path):
     calls = table(tmp_path / "tutorial/trial.qtn.tsv")
     members = table(tmp_path / "tutorial/trial.credible.tsv").join(calls, on="CALL")
     varies = dict(members["SNP", "VARIES"].rows())
-    assert varies[stable] < 0.5 < 0.95 < varies[crossing] and calls.columns[30:] == ["VARIES", "ACTS_ON"]
+    assert varies[stable] < 0.5 < 0.95 < varies[crossing] and calls.columns[31:] == ["VARIES", "ACTS_ON"]
 
 
 def test_the_demo_vcf_holds_the_demo_genotypes(tmp_path):

@@ -294,8 +294,8 @@ class TraitRows:
         snps = window.snps[order]
         likely = np.flatnonzero(np.isin(snps, np.append(lead, members[: _BLOCK_SNPS // 2 - 1])))
         linked = np.append(likely, np.flatnonzero(window.r2[order] > LOCUS_R2))
-        margin = max((_BLOCK_SNPS - 1 - np.ptp(linked)) // 2, 3)
-        around = np.arange(max(linked.min() - margin, 0), min(linked.max() + margin + 1, len(snps)))
+        margin = max((_BLOCK_SNPS - 1 - int(np.ptp(linked))) // 2, 3)
+        around = np.arange(max(int(linked.min()) - margin, 0), min(int(linked.max()) + margin + 1, len(snps)))
         around = np.setdiff1d(around, likely)
         chosen = np.sort(
             order[np.append(likely, around[evenly_spaced(len(around), _BLOCK_SNPS - len(likely))])]

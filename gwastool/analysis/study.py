@@ -52,7 +52,7 @@ class Outcome:
 class _SampleSet:
     """Builds the designs of some samples when the first trait needs them."""
 
-    def __init__(self, study: "Study", present: Ints) -> None:
+    def __init__(self, study: Study, present: Ints) -> None:
         self._study, self.present = study, present
         self.description = ""
         self._designs: dict[tuple[int, ...], Design] = {}

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import polars as pl
 
@@ -14,10 +14,9 @@ from gwastool.settings.methods import GeneAction, Test
 
 # By the table's name. Frames have all its columns but TRAIT. Those of a scan are made as they are read.
 Rows = dict[str, Iterable[pl.DataFrame]]
-Shared = TypeVar("Shared")
 
 
-class Latest(Generic[Shared]):
+class Latest[Shared]:
     """What the traits of a design share. They come design by design, so only the latest is kept."""
 
     def __init__(self, make: Callable[[Design], Shared]) -> None:

@@ -62,7 +62,7 @@ class _Call(Settings):
     association: Association
 
     @classmethod
-    def of(cls, method: type[Method], options: dict[str, Any]) -> "_Call":
+    def of(cls, method: type[Method], options: dict[str, Any]) -> _Call:
         association = Association.from_options(options, method=method.from_options(options))
         return cls.from_options(options, association=association)
 

@@ -12,7 +12,7 @@ from gwastool.settings.methods import Association, Calling, Mblasso, Tslrf, TwoS
 from gwastool.settings.requests import STDOUT, AssociationRequest
 
 
-class Shard(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
+class Shard(click.ParamType[tuple[int, int]]):
     name = "I/N"
 
     def convert(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -12,7 +12,6 @@ from gwastool.errors import SettingError
 from gwastool.settings.base import flag
 from gwastool.settings.requests import Request
 
-SomeRequest = TypeVar("SomeRequest", bound=Request)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -103,7 +102,7 @@ def combine(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def request_of(kind: type[SomeRequest], **changes: Any) -> SomeRequest:
+def request_of[SomeRequest: Request](kind: type[SomeRequest], **changes: Any) -> SomeRequest:
     """The running command. Call this before importing `run`: libraries size their thread pools on import."""
     context = click.get_current_context()
     options = context.params | changes | {"threads": context.params.get("threads") or available_threads()}

@@ -12,7 +12,7 @@ from gwastool.settings.inputs import Filters, GenotypeSource, TableOptions, Trai
 from gwastool.settings.methods import Model
 
 
-class Names(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
+class Names(click.ParamType[Any]):
     name = "A,B"
 
     def convert(
@@ -23,7 +23,7 @@ class Names(click.ParamType):  # type: ignore[type-arg]  # not generic before cl
         return tuple(name.strip() for name in value.split(",") if name.strip()) or ("",)
 
 
-class CountOr(click.ParamType):  # type: ignore[type-arg]  # not generic before click 8.4
+class CountOr(click.ParamType[Any]):
     """A positive whole number, or one word."""
 
     def __init__(self, word: str) -> None:
@@ -96,7 +96,7 @@ def genotype_files(name: str, metavar: str, help: str) -> Decorator:
     )
 
 
-def each_as(kind: "click.ParamType[Any]") -> Callable[[click.Context, click.Parameter, Any], tuple[Any, ...]]:
+def each_as(kind: click.ParamType[Any]) -> Callable[[click.Context, click.Parameter, Any], tuple[Any, ...]]:
     """The callback of an option of `Names`."""
     return lambda context, parameter, words: tuple(
         kind.convert(word, parameter, context) for word in words or ()

@@ -16,7 +16,7 @@ _BELOW_ONE = Number(0, 1, max_open=True)
 _INSIDE = Number(0, 1, min_open=True, max_open=True)
 
 
-def _setting(group: str, name: str, kind: "click.ParamType[Any]", help: str) -> Decorator:
+def _setting(group: str, name: str, kind: click.ParamType[Any], help: str) -> Decorator:
     defaults = {_NEW_GENOTYPES: Population, "Trials": TrialPlan}.get(group, Architecture)
     metavar = {click.IntRange: "N", Number: "X"}.get(type(kind))
     default = getattr(defaults, name.removeprefix("--").replace("-", "_"), None)

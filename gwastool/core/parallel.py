@@ -7,10 +7,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
 class _Budget:
@@ -65,7 +62,7 @@ def holding(lock: threading.Lock) -> Iterator[None]:
         lock.release()
 
 
-class _Job(Generic[Item, Result]):
+class _Job[Item, Result]:
     def __init__(self, work: Callable[[Item], Result], items: Sequence[Item]) -> None:
         self._work, self._items = work, items
         self._pending = iter(range(len(items)))
@@ -92,7 +89,9 @@ class _Job(Generic[Item, Result]):
             _budget.add(-1)
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item], most: int | None = None) -> list[Result]:
+def each[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], most: int | None = None
+) -> list[Result]:
     """`work` on every item, in order, by the calling thread and as many others as are free, up to `most`."""
     job = _Job(work, items)
     try:
@@ -108,7 +107,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], most: int | None
     return [job.results[index] for index in range(len(items))]
 
 
-def streamed(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def streamed[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `each`, a few items at a time. Threads take turns to draw the next, so drawing overlaps work."""
     drawing, source, outcomes = threading.Lock(), iter(items), list[Future[Result]]()
 
@@ -141,7 +140,7 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-class Memo(Generic[Item, Result]):
+class Memo[Item, Result]:
     """Computes each key's value once. Threads that ask meanwhile wait for the first."""
 
     def __init__(self) -> None:
@@ -156,7 +155,7 @@ class Memo(Generic[Item, Result]):
         return self._values[key]
 
 
-class once(Generic[Result]):
+class once[Result]:
     """Like `functools.cached_property`, through a `Memo`."""
 
     def __init__(self, compute: Callable[[Any], Result]) -> None:

@@ -1,4 +1,4 @@
-"""Reads gzip, and refuses a file that is damaged or cut short."""
+"""Reads gzip and zstd, and refuses a file that is damaged or cut short."""
 
 import contextlib
 import io
@@ -50,7 +50,15 @@ class _EndChecked(io.RawIOBase):
 
 @contextlib.contextmanager
 def decompressed(path: Path, file: io.BufferedReader) -> Iterator[io.BufferedReader]:
-    """The contents of a gzipped file. Any other is passed through."""
+    """The contents of a compressed file. Any other is passed through."""
+    if file.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
+        from compression import zstd
+
+        try:
+            yield cast(io.BufferedReader, zstd.ZstdFile(file))
+        except (EOFError, zstd.ZstdError) as error:
+            raise InputError(f"{path} is a damaged or truncated zstd file. Copy it again.") from error
+        return
     if not file.peek(2).startswith(b"\x1f\x8b"):
         yield file
         return

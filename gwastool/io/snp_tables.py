@@ -74,7 +74,7 @@ def _read_regular(path: Path, required: Sequence[str]) -> pl.DataFrame | None:
         for name in cells.keys() & _NUMBERS.keys():
             cells[name] = cells[name].replace("NA", None).cast(pl.Int64 if name == "BP" else pl.Float64)
         frame = table.select(**cells, **_trait_in_header(columns)).collect()
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         return None
     if frame.is_empty():
         return None

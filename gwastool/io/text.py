@@ -40,7 +40,6 @@ _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV or tab-separated text",
     b"\x6c\x1b\x01": "a PLINK .bed file, where text was expected. Genotypes in this form go to --bfile",
     b"BCF\x02": "BCF, where text was expected. Genotypes in this form go to --bcf",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Decompress it first",
     b"\xfd7zXZ": "compressed with xz. Decompress it first",
     b"BZh91AY": "compressed with bzip2. Decompress it first",
 }
@@ -69,7 +68,7 @@ def _unzipped(path: Path, file: io.BufferedReader) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """The bytes of a plain or gzipped text file, which may be a pipe."""
+    """The bytes of a plain or compressed text file, which may be a pipe."""
     require_file(path)
     with path.open("rb") as file, _unzipped(path, file) as stream:
         yield stream
@@ -146,7 +145,7 @@ class TextFile:
         self.separator = self._separator([line for _, line in self._head_lines])
         self.head = list(self._split(self._head_lines))
 
-    def split_by(self, separator: str | None, mark: DecimalMark | None = None) -> "TextFile":
+    def split_by(self, separator: str | None, mark: DecimalMark | None = None) -> TextFile:
         file = copy.copy(self)
         file.separator, file.given_mark = separator, mark or self.given_mark
         file.head = list(file._split(self._head_lines))

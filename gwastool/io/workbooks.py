@@ -15,7 +15,7 @@ def sheet_as_text(path: Path, content: bytes, sheet: str | None) -> bytes:
     """Without a `sheet`, only one may hold anything. Numbers keep all their digits."""
     import fastexcel
 
-    def cells(name: str, kind: "fastexcel.DType") -> pl.DataFrame:
+    def cells(name: str, kind: fastexcel.DType) -> pl.DataFrame:
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
     try:

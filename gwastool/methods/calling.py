@@ -58,7 +58,7 @@ def calls_at_alpha(trait: Trait, descending: Floats, null: Model, leads: Leads, 
     odds = np.sqrt(_USUAL_ALPHA / alpha)
     first, design = first_odds(trait.design, alpha), trait.design
     if design.dominance and not leads.nonadditive[0]:
-        first *= mode_shares()[:, 0].mean()  # a lone additive SNP has only this much of its usual prior
+        first *= float(mode_shares()[:, 0].mean())  # a lone additive SNP has only this much of its prior
     called: Bools = descending > odds / (1 + odds)
     shown = descending[0] > first / (1 + first)
     if not trait.has_any_ties:

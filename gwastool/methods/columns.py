@@ -20,12 +20,12 @@ class Columns(NamedTuple):
     genotypes: Floats
     heterozygosity: Floats | None
 
-    def take(self, snps: Ints | slice) -> "Columns":
+    def take(self, snps: Ints | slice) -> Columns:
         return Columns(
             self.genotypes[snps], None if self.heterozygosity is None else self.heterozygosity[snps]
         )
 
-    def embedded(self, fit: Model, sites: Ints) -> "Columns":
+    def embedded(self, fit: Model, sites: Ints) -> Columns:
         embedded = embedded_rows(self.genotypes, sites, fit.covariance)
         second = self.heterozygosity
         return Columns(embedded, None if second is None else embedded_rows(second, sites, fit.covariance))
@@ -61,5 +61,5 @@ def filled_columns(design: Design, snps: Ints, dominance: bool) -> Columns:
         missing = np.isnan(design.panel.copies(snps))
         for rows in columns:
             if rows is not None:
-                fill_gaps(rows, missing, _FILLED_TOGETHER, rounds=1 + (least < FULLY_CALLED))
+                fill_gaps(rows, missing, _FILLED_TOGETHER, rounds=2 if least < FULLY_CALLED else 1)
     return columns

@@ -4,7 +4,7 @@ import numpy as np
 
 from gwastool.core import ranking
 from gwastool.core.arrays import Ints
-from gwastool.core.mixed.model import AnyModel, Model
+from gwastool.core.mixed.model import Model
 from gwastool.core.significance import p_value
 from gwastool.methods.design import Design
 from gwastool.methods.groups import BY_GENOTYPES, BY_MISSING_CALLS, HETEROZYGOSITY
@@ -28,7 +28,7 @@ def differing_groups(design: Design, fit: Model) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def allowing_for(design: Design, null: AnyModel, groups: Ints) -> AnyModel:
+def allowing_for[AnyModel: Model](design: Design, null: AnyModel, groups: Ints) -> AnyModel:
     if not len(groups):
         return null
     return null.refitted(np.vstack([null.fixed, design.relatedness.groups_in(null.covariance, groups)]))

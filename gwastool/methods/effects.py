@@ -3,14 +3,14 @@
 import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.mixed.model import AnyModel
+from gwastool.core.mixed.model import Model
 from gwastool.core.regression.least_squares import extend_basis, residual_of
 from gwastool.methods.columns import embedded_columns, heterozygosity_of
 from gwastool.methods.findings import LeastSquaresFit, Tests, not_computed
 from gwastool.methods.trait import Trait
 
 
-def with_snps(null: AnyModel, embedded: Floats) -> tuple[AnyModel, Ints]:
+def with_snps[AnyModel: Model](null: AnyModel, embedded: Floats) -> tuple[AnyModel, Ints]:
     """The model with those of the embedded SNPs that the earlier ones do not explain, and which those are."""
     fitted = extend_basis(np.linalg.qr(null.fixed.T)[0].T, embedded, least_share=1e-7)[1][: null.freedom - 1]
     return null.refitted(np.vstack([null.fixed, embedded[fitted]])) if len(fitted) else null, fitted

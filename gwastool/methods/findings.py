@@ -41,7 +41,7 @@ class Tests:
     by_pattern: Floats | None = None  # (SNPs, 2) -log10 P for one effect everywhere, and for free effects
     by_environment: ByEnvironment | None = None
 
-    def take(self, indices: Ints) -> "Tests":
+    def take(self, indices: Ints) -> Tests:
         def taken(part: Any) -> Any:
             if isinstance(part, tuple):
                 return type(part)(*map(taken, part))

@@ -34,7 +34,7 @@ class Genome:
         self._places = places[self.order]
         self._neighbours: dict[int, Window] = {}
 
-    def take(self, snps: Ints) -> "Genome":
+    def take(self, snps: Ints) -> Genome:
         return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps], self.in_bp)
 
     def span(self, chromosome: int, start: int = 0, end: int = (1 << 40) - 1) -> tuple[int, int]:

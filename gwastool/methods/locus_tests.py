@@ -6,7 +6,7 @@ import numpy as np
 
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.mixed.fit import Fit, embedded_rows
-from gwastool.core.mixed.model import AnyModel
+from gwastool.core.mixed.model import Model
 from gwastool.core.mixed.pairs import Pairs
 from gwastool.core.regression.least_squares import without
 from gwastool.core.significance import minus_log10_p, pair_minus_log10_p
@@ -26,14 +26,16 @@ class Leads(NamedTuple):
     nonadditive: Bools
 
 
-def leaving_out(fit: AnyModel, owners: Ints, locus: int) -> AnyModel:
+def leaving_out[AnyModel: Model](fit: AnyModel, owners: Ints, locus: int) -> AnyModel:
     """`owners` gives the locus of each fixed effect."""
     for row in np.flatnonzero(owners == locus)[::-1].tolist():
         fit = fit.leaving_out(row)
     return fit
 
 
-def with_loci(null: AnyModel, columns: Columns, nonadditive: Bools, loci: Ints) -> tuple[AnyModel, Ints]:
+def with_loci[AnyModel: Model](
+    null: AnyModel, columns: Columns, nonadditive: Bools, loci: Ints
+) -> tuple[AnyModel, Ints]:
     """The model with some loci, and the locus of each of its fixed effects, or -1. Genotypes come first."""
     both, rows = loci[nonadditive[loci]], columns.genotypes[loci]
     fit, fitted = with_snps(

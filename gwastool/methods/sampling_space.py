@@ -23,7 +23,7 @@ _LEAST_CARRIERS = 5
 _GAPPY, _HELPERS_A_SIDE = 0.75, 16  # the share of calls below which a term is filled
 
 
-def _terms(design: "Design") -> Ints:
+def _terms(design: Design) -> Ints:
     """The SNP that stands for each in the models: its first twin, or a close neighbour of that.
 
     Where markers far outnumber the independent tests, as in a cross, one peak would fill a pool.
@@ -42,7 +42,7 @@ def _terms(design: "Design") -> Ints:
 class SamplingSpace:
     """A term is a SNP plus m times the number of its mode, or `first_group` plus a group's number."""
 
-    def __init__(self, design: "Design", plain: bool = False) -> None:
+    def __init__(self, design: Design, plain: bool = False) -> None:
         """A `plain` model is a sum over the SNPs as they are, and so applies to any other sample."""
         # The design holds this. A cycle would keep every finished design's arrays until a collection.
         self._design: Design = weakref.proxy(design)

@@ -23,6 +23,6 @@ def looks_normal(residual: Floats, among: int = 1) -> bool:
 
     `among` is how many are looked at, of which some would look odd by chance.
     """
-    scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
+    scaled = (residual - residual.mean()) / max(float(residual.std()), 1e-12)
     skew, excess = np.mean(scaled**3), max(np.mean(scaled**4) - 3, 0)
     return bool(len(residual) * (skew**2 / 6 + excess**2 / 24) < _MOST_ABNORMAL + 2 * np.log(among))

@@ -28,7 +28,7 @@ Scale = Literal["values", "ranks", "ranked-residuals"]
 
 def _unevenness(residual: Floats, bins: Ints) -> float:
     """A chi-square for differences of mean and variance between the bins."""
-    scaled = (residual - residual.mean()) / max(residual.std(), 1e-12)
+    scaled = (residual - residual.mean()) / max(float(residual.std()), 1e-12)
     means, squares = np.bincount(bins, scaled), np.bincount(bins, scaled**2 - 1)
     return float(np.sum((means**2 + squares**2 / 2) / np.maximum(np.bincount(bins), 1)))
 

@@ -73,10 +73,10 @@ class References:
 class Section:
     title: str
     anchor: str
-    blocks: list["Block"] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
     kind = "section"
 
-    def walk(self) -> Iterator["Block"]:
+    def walk(self) -> Iterator[Block]:
         for block in self.blocks:
             yield block
             if isinstance(block, Section):

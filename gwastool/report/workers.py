@@ -7,10 +7,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def _follow_parent() -> None:
@@ -25,7 +21,7 @@ def _follow_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def each[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     # Starting a process costs about as much as drawing a trait.
     processes = min(threads, len(items) // 2)
     if processes < 2:

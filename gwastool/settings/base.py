@@ -51,10 +51,10 @@ class Domain:
         return " or ".join([*(nouns[kind] for kind in self.kinds if kind in nouns), *map(repr, self.words)])
 
 
-def domains(kind: type["Settings"]) -> dict[str, Domain]:
+def domains(kind: type[Settings]) -> dict[str, Domain]:
     found = {}
     for one in fields(kind):
-        is_union = typing.get_origin(one.type) in (typing.Union, types.UnionType)
+        is_union = isinstance(one.type, types.UnionType)
         parts = typing.get_args(one.type) if is_union else (one.type,)
         words = [
             word for part in parts if typing.get_origin(part) is Literal for word in typing.get_args(part)
@@ -93,7 +93,7 @@ class Settings:
                 given[name] = options[name]
         return cls(**given)
 
-    def _parts(self) -> Iterator["Settings"]:
+    def _parts(self) -> Iterator[Settings]:
         yield self
         for one in fields(self):
             if isinstance(part := getattr(self, one.name), Settings):

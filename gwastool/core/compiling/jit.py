@@ -12,12 +12,10 @@ import tempfile
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import binding
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _cache_name() -> str:
@@ -98,7 +96,7 @@ class _KernelFiles:
 _FOLDER = _cache_folder()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial loop that releases the GIL. Threads are started outside it, in `parallel`."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if _FOLDER is not None:
@@ -110,13 +108,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **options)(function))
 
 
-def specialised(function: Function, *arguments: Any) -> Function:
+def specialised[Function: Callable[..., Any]](function: Function, *arguments: Any) -> Function:
     """A kernel for arguments of just these types. Typing named tuples anew can outlast a short call."""
     dispatcher: Any = function
     return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -22,7 +22,7 @@ Lengths = Callable[[tuple[float, ...]], Floats]  # from some ratios to (rows, ra
 class Whitening:
     """The symmetric V^-1/2 at one ratio. Applied twice it solves with V."""
 
-    def __init__(self, covariance: "Covariance", ratio: float) -> None:
+    def __init__(self, covariance: Covariance, ratio: float) -> None:
         self._values, self.root_weights = covariance.values, np.sqrt(covariance.weights(ratio))
         self.log_determinant = covariance.log_determinant(ratio)
 
@@ -75,7 +75,7 @@ class Covariance(ABC):
     @abstractmethod
     def posed(
         self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
-    ) -> tuple["Covariance", Floats]:
+    ) -> tuple[Covariance, Floats]:
         """A covariance that is accurate for models of the `responses` with about these fixed effects.
 
         Also returns the responses in its coordinates. All rows are over the samples, and the `covariates`

@@ -17,7 +17,7 @@ class Markers:
         pairs = min(-(-panel.m // (2 * _LEAST_PART)), _PARTS // 2)
         self._parts = parallel.blocks(panel.m, max(-(-panel.m // (2 * pairs)), _LEAST_PART // 8))
 
-    def part(self, snps: slice) -> "Markers":
+    def part(self, snps: slice) -> Markers:
         return Markers(self.panel.take(snps), self._count)
 
     def rows(self) -> Floats:

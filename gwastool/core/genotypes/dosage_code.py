@@ -75,7 +75,7 @@ class Coded(NamedTuple):
     n: int
 
     @classmethod
-    def of(cls, codes: Ints) -> "Coded":
+    def of(cls, codes: Ints) -> Coded:
         """(m, n) codes in the fewest bits."""
         codes = np.ascontiguousarray(codes)
         return cls(codes, 16, codes.shape[1]).in_bits(_bits_needed(codes.ravel()))

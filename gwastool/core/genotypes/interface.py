@@ -32,7 +32,7 @@ class Store(ABC):
     bits: int  # for a genotype, in `coded`
 
     @abstractmethod
-    def panel(self, rows: Ints, samples: Ints) -> "Panel": ...
+    def panel(self, rows: Ints, samples: Ints) -> Panel: ...
 
     @abstractmethod
     def count_by_sample(self, rows: Ints) -> Ints:

@@ -30,10 +30,9 @@ class Cells:
     def __init__(self, values: Floats, covariates: Floats) -> None:
         """`values` is (E, n), with NaN where absent. `covariates` has orthonormal rows."""
         self._seen = seen = ~np.isnan(values)
-        self._patterns, pattern_of, counts = np.unique(
+        self._patterns, self._pattern_of, counts = np.unique(
             seen.T, axis=0, return_inverse=True, return_counts=True
         )
-        self._pattern_of = pattern_of.ravel()  # numpy 2.0.0 gives it as a column
         self._shares, self._values, n = counts / counts.sum(), np.nan_to_num(values), values.shape[1]
         centres = np.nanmean(values, axis=1, keepdims=True)
         self._means = centres + np.nan_to_num(values - centres) @ covariates.T @ covariates

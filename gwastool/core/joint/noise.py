@@ -36,7 +36,7 @@ class LineNoise(NamedTuple):
         turn: Floats = left @ right
         return turn
 
-    def heeding(self, transform: Floats, residuals: Floats) -> "LineNoise":
+    def heeding(self, transform: Floats, residuals: Floats) -> LineNoise:
         """`residuals` (E, n) are the components', whitened, over the lines and of variance 1."""
         own = (residuals.T @ self.turn(transform)).astype(np.float32)
         squares = (own[:, :, None] * own[:, None]).reshape(len(own), -1)

@@ -107,10 +107,10 @@ class Fit:
     def by_reml(cls, covariance: Covariance, fixed: Floats, trait: Floats, near: float | None = None) -> Self:
         return cls.at(covariance, fixed, trait, reml_ratio(covariance, fixed, trait, near))
 
-    def refitted(self, fixed: Floats) -> "Fit":
+    def refitted(self, fixed: Floats) -> Fit:
         return Fit.by_reml(self.covariance, fixed, self.trait, self.ratio)
 
-    def adding(self, embedded: Floats) -> "Fit":
+    def adding(self, embedded: Floats) -> Fit:
         """The fit at the same ratio with one more fixed effect. The old basis is the start of the new one."""
         whitened = self.whiten(embedded)
         explained = self.basis @ whitened
@@ -123,20 +123,18 @@ class Fit:
             np.vstack([self.fixed, embedded]), inverse_root, np.vstack([self.basis, rest / length])
         )
 
-    def _with(self, fixed: Floats, inverse_root: Floats, basis: Floats) -> "Fit":
+    def _with(self, fixed: Floats, inverse_root: Floats, basis: Floats) -> Fit:
         left = residual_of(self.whiten(self.trait), basis)
         return Fit(self.covariance, self.ratio, fixed, self.trait, self.whiten, inverse_root, basis, *left)
 
-    def leaving_out(self, index: int) -> "Fit":
+    def leaving_out(self, index: int) -> Fit:
         """The fit at the same ratio without one fixed effect, by a reflection, which is cheap."""
         own = self.inverse_root[:, index] / np.linalg.norm(self.inverse_root[:, index])
-        mirror = own.copy()
+        mirror = own.astype(np.float64)
         mirror[-1] += np.copysign(1, own[-1])
         mirror *= np.sqrt(2) / np.linalg.norm(mirror)
-        basis, inverse_root = (
-            blas.dger(-1, mirror @ rows, mirror[:-1], a=rows[:-1].T).T
-            for rows in (self.basis, self.inverse_root)
-        )
+        doubles = (np.asarray(rows, np.float64) for rows in (self.basis, self.inverse_root))
+        basis, inverse_root = (blas.dger(-1, mirror @ rows, mirror[:-1], a=rows[:-1].T).T for rows in doubles)
         return self._with(np.delete(self.fixed, index, axis=0), np.delete(inverse_root, index, axis=1), basis)
 
     @property
@@ -159,7 +157,7 @@ class Fit:
     def shares(self, embedded: Floats) -> Floats:
         return self.contest(embedded)(self)
 
-    def contest(self, embedded: Floats) -> Callable[["Fit"], Floats]:
+    def contest(self, embedded: Floats) -> Callable[[Fit], Floats]:
         whitened, removed = self.whiten(embedded), 0
         whole = np.einsum("ij,ij->i", whitened, whitened)
         left = whole.copy()

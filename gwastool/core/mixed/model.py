@@ -1,7 +1,7 @@
 """What finding and placing loci may ask of a fitted mixed model, of one trait or a joint one."""
 
 from collections.abc import Callable
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 from gwastool.core.arrays import Floats
 from gwastool.core.covariance.interface import Covariance
@@ -39,6 +39,3 @@ class Model(Protocol):
 
     def contest(self, embedded: Floats) -> Callable[[Self], Floats]:
         """What gives these rows' `shares` again and again, as this model grows by `adding`."""
-
-
-AnyModel = TypeVar("AnyModel", bound=Model)

@@ -122,7 +122,7 @@ def fit_trial(values: Floats, lines: Ints, environments: Ints, factors: Sequence
     noise = np.nan
     if known[0] and values.std() and len(values) > places + 1:
         ratios = _reml(plots, np.flatnonzero(known))
-        noise = plots.deviance(ratios)[1] * spread**2
+        noise = float(plots.deviance(ratios)[1] * spread**2)
     start = plots.effects(ratios)[:places]
     rest = _Plots(
         (values - centre) / spread - plots.columns[:, :places] @ start, lines, environments, factors

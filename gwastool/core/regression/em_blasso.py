@@ -27,7 +27,9 @@ class BlassoFit:
 def _inverse_root(matrix: Floats) -> Floats:
     """R with R'R the inverse of the identity plus `matrix`, which is overwritten."""
     matrix.flat[:: len(matrix) + 1] += 1
-    root: Floats = lapack.dtrtri(np.linalg.cholesky(matrix).T, lower=0, overwrite_c=1)[0].T
+    root: Floats = lapack.dtrtri(
+        np.linalg.cholesky(np.asarray(matrix, np.float64)).T, lower=0, overwrite_c=1
+    )[0].T
     return root
 
 

@@ -66,10 +66,10 @@ class Draws(NamedTuple):
     doubts: Floats  # (D, K): the chance, given the others, that a slot's term is nothing rather than any term
     at: Ints  # (D, COUNTERS)
 
-    def part(self, sweeps: slice) -> "Draws":
+    def part(self, sweeps: slice) -> Draws:
         return Draws(self.terms[sweeps], self.doubts[sweeps], self.at[sweeps])
 
-    def followed_by(self, later: "Draws") -> "Draws":
+    def followed_by(self, later: Draws) -> Draws:
         pairs: Any = zip(self, later, strict=True)
         return Draws(*(np.vstack(pair) for pair in pairs))
 

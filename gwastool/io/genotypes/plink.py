@@ -49,7 +49,7 @@ def _read_regular_bim(path: Path) -> pl.DataFrame | None:
         frame = pl.read_csv(
             path, has_header=False, separator=separator, quote_char=None, schema=schema, glob=False
         )
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         return None
     while len(frame) and not any(frame.row(-1)):
         frame = frame.head(-1)

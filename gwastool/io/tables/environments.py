@@ -23,13 +23,13 @@ class Environments(NamedTuple):
     values: Floats  # (E, samples), NaN where absent
     units: Floats  # (E,): the change in each that counts as the same effect
 
-    def of(self, samples: Ints) -> "Environments":
+    def of(self, samples: Ints) -> Environments:
         return self._replace(values=self.values[:, samples])
 
-    def _only(self, kept: list[int]) -> "Environments":
+    def _only(self, kept: list[int]) -> Environments:
         return Environments([self.names[at] for at in kept], self.values[kept], self.units[kept])
 
-    def varying(self) -> "Environments":
+    def varying(self) -> Environments:
         seen = (row[np.isfinite(row)] for row in self.values)
         return self._only(
             [
@@ -39,7 +39,7 @@ class Environments(NamedTuple):
             ]
         )
 
-    def independent(self) -> "Environments":
+    def independent(self) -> Environments:
         """Without copies, sums and means of the others."""
         kept = list(range(len(self.names)))
         for pair in itertools.combinations(kept, 2):

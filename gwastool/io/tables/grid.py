@@ -118,7 +118,7 @@ def _find_header(file: TextFile, rows: list[Row], index: SampleIndex) -> tuple[R
         named |= not row.cells[0] and file.separator is not None and not position and bool(rows[-1].cells[0])
         years = len(row.cells) > 1 and all(map(_YEAR.fullmatch, row.cells[1:]))
         named |= years and not position and row.cells[0] not in index and bool(words[0, 0])
-        wordy = words[position, numeric].sum() >= max(numbers[position, numeric].sum(), 1)
+        wordy = words[position, numeric].sum() >= max(int(numbers[position, numeric].sum()), 1)
         heads = wordy and not position
         known = index.has_exactly(row.cells[0]) if heads else any(cell in index for cell in row.cells[:2])
         if not named and (known or (numbers[position, numeric].any() and not wordy)):

@@ -46,7 +46,7 @@ class _Reading:
     claim: int
     counts_rows: bool
 
-    def beats(self, other: "_Reading") -> bool:
+    def beats(self, other: _Reading) -> bool:
         both = (self.samples != ABSENT) & (other.samples != ABSENT)
         if self.claim == Claim.IID:
             return True

@@ -230,7 +230,7 @@ def _is_fixed_by(values: Floats, groups: Ints) -> bool:
     """Whether groups of several plots never differ within."""
     known = np.isfinite(values) & (groups >= 0)
     count = len(np.unique(groups[known]))
-    return count < 0.75 * known.sum() and len(np.unique(groups[known] + 1j * values[known])) == count
+    return count < 0.75 * int(known.sum()) and len(np.unique(groups[known] + 1j * values[known])) == count
 
 
 def with_roles(plots: Plots, source: TraitSource) -> Plots:

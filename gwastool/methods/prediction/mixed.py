@@ -20,7 +20,7 @@ _SIMULATIONS, _SIMULATIONS_OF_MANY = 512, 128
 _LOG_RATIO_STEP, _LEAST_LOG_RATIO = 0.2, -7
 _SOLVED = 1e-5  # see `Covariance.solved`
 
-_simulated: "weakref.WeakKeyDictionary[Target, Memo[int, Floats]]" = weakref.WeakKeyDictionary()
+_simulated: weakref.WeakKeyDictionary[Target, Memo[int, Floats]] = weakref.WeakKeyDictionary()
 
 
 class Variances(NamedTuple):

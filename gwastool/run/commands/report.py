@@ -48,7 +48,7 @@ def _prepare_matplotlib(run: Session) -> None:
         os.environ.setdefault("MPLCONFIGDIR", str(run.outputs.folder / "new.matplotlib"))
 
 
-def _sections(runs: dict[str, FinishedRun], gallery: "Gallery", threads: int) -> list[Section]:
+def _sections(runs: dict[str, FinishedRun], gallery: Gallery, threads: int) -> list[Section]:
     from gwastool.report import association, evaluation, prediction, qc, structure
 
     builders = {
@@ -62,7 +62,7 @@ def _sections(runs: dict[str, FinishedRun], gallery: "Gallery", threads: int) ->
     return [section for kind, finished in runs.items() for section in builders[kind](finished)]
 
 
-def _side_by_side(runs: list[dict[str, FinishedRun]], gallery: "Gallery") -> list[Section]:
+def _side_by_side(runs: list[dict[str, FinishedRun]], gallery: Gallery) -> list[Section]:
     from gwastool.report import comparison
 
     for own in runs:

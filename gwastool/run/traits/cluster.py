@@ -52,7 +52,7 @@ def _address_in(file: Path) -> str | None:
     """None until the scheduler has written all of its file."""
     try:
         return str(json.loads(file.read_bytes())["address"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None
 
 

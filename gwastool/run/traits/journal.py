@@ -42,7 +42,7 @@ class Entry:
     text: dict[str, Iterable[bytes]]  # by suffix
 
     @classmethod
-    def of(cls, outcome: Outcome, tables: Sequence[Table], whole: bool = False) -> "Entry":
+    def of(cls, outcome: Outcome, tables: Sequence[Table], whole: bool = False) -> Entry:
         """Unless `whole`, rows that are made as they are read are formatted so too, since a scan is large."""
 
         def pieces(table: Table) -> Iterator[bytes]:

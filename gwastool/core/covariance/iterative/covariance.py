@@ -50,7 +50,7 @@ class Iterative(Covariance):
         self.values = np.append(values, np.full(rest, kinship.trace_left / rest))
 
     @classmethod
-    def of(cls, panel: Panel, sites: Ints, places: Ints, components: int) -> "Iterative":
+    def of(cls, panel: Panel, sites: Ints, places: Ints, components: int) -> Iterative:
         """The panel is in the genome's order, and each of the ascending `sites` has a place in it."""
         kinship = _Kinship(panel, sites, places, components)
         return cls(kinship, kinship.basis.values, kinship.basis.vectors, kinship.frame)

@@ -69,7 +69,7 @@ def lanczos(markers: Markers, components: int) -> Basis:
         values, coupling = values.clip(min=0), turn[own].T @ (images @ block.T)
         residuals, first = np.linalg.norm(coupling, axis=1), turn[: loadings[0].shape[1]]
         counts = _counts(values, (n - 1) * np.mean(first**2, axis=0), residuals, n)
-        trace, before = counts @ (1 / (1 + _TRIED_RATIO * values)), trace
+        trace, before = float(counts @ (1 / (1 + _TRIED_RATIO * values))), trace
         accurate = rank >= components and (residuals <= _A_COMPONENT * values + 1e-3)[:components].all()
         if exhausted or (accurate and abs(trace - before) < _SETTLED * trace):
             single, ceiling = turn.astype(np.float32), 4 * max(gains[-2:]) / VECTORS_A_PASS

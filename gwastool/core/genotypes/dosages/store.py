@@ -21,7 +21,7 @@ class DosageStore(Store):
         self.matrix, self.sample_count, self.ploidy = frozen(coded.rows), coded.n, ploidy
         self.bits, self.whole = coded.bits, WHOLE >> 16 - coded.bits
 
-    def panel(self, rows: Ints, samples: Ints) -> "DosagePanel":
+    def panel(self, rows: Ints, samples: Ints) -> DosagePanel:
         sums, classes = np.empty((len(rows), 2), np.int64), np.empty((len(rows), self.ploidy + 1), np.int32)
         parallel.each(
             lambda block: kernels.survey(
@@ -74,7 +74,7 @@ class DosagePanel(Panel):
     store: DosageStore
     counts: Ints
 
-    def take(self, snps: Ints | slice) -> "DosagePanel":
+    def take(self, snps: Ints | slice) -> DosagePanel:
         per_snp = self.mean[snps], self.sum_squares[snps], self.counts[snps]
         return DosagePanel(self.store, self.rows[snps], self.samples, *per_snp)
 

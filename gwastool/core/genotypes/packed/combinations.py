@@ -89,7 +89,7 @@ def _combine(
                 simd.store(out, at, simd.load(out, at, LANES) + simd.to_float(total, np.float32) * unit)
 
 
-def combined(panel: "PackedPanel", coefficients: Floats) -> Floats:
+def combined(panel: PackedPanel, coefficients: Floats) -> Floats:
     packed, by_code = panel.store.packed, panel.by_code(slice(None)).astype(np.float32)
     count = coefficients.shape[1]
     out = np.empty((count, panel.n), np.float32)

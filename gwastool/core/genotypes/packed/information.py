@@ -59,7 +59,7 @@ def _information(
         out[snp] = simd.total(cells) - classes
 
 
-def mutual_information(panel: "PackedPanel", bins: Ints) -> Floats:
+def mutual_information(panel: PackedPanel, bins: Ints) -> Floats:
     width = panel.store.packed.shape[1]
     masks = np.stack([sample_mask(panel.samples[bins == index], width) for index in range(BINS)], axis=1)
     sizes, xlogx, parts = np.bincount(bins, minlength=BINS), information.xlogx(panel.n), np.empty(panel.m)

@@ -139,7 +139,7 @@ def thread_scratch() -> tuple[Ints, Floats]:
     return arrays
 
 
-def _weights(panel: "PackedPanel", block: slice, deviations: bool) -> Floats:
+def _weights(panel: PackedPanel, block: slice, deviations: bool) -> Floats:
     weights = np.empty((4, block.stop - block.start), np.float32)
     if deviations:
         none, one, two, _ = dominance.deviations(panel.take(block).classes()).T
@@ -154,7 +154,7 @@ def _weights(panel: "PackedPanel", block: slice, deviations: bool) -> Floats:
 class _Rounded:
     """Vectors over a panel's samples, in groups of LANES."""
 
-    def __init__(self, panel: "PackedPanel", vectors: Floats) -> None:
+    def __init__(self, panel: PackedPanel, vectors: Floats) -> None:
         groups, tiles = -(-len(vectors) // LANES), -(-panel.store.packed.shape[1] // TILE)
         self._panel, self._rounded = panel, np.zeros((groups, tiles * 4 * TILE, LANES), np.int16)
         totals, self.units = np.zeros((2, groups * LANES))
@@ -178,7 +178,7 @@ class _Rounded:
         parallel.each(of_block, parallel.blocks(panel.m, -(-panel.m // (2 * pairs_of_blocks))))
 
 
-def products(panel: "PackedPanel", vectors: Floats) -> Floats:
+def products(panel: PackedPanel, vectors: Floats) -> Floats:
     rounded = _Rounded(panel, vectors)
     out, units = np.empty((panel.m, len(rounded.units)), np.float32), rounded.units.astype(np.float32)
 
@@ -190,7 +190,7 @@ def products(panel: "PackedPanel", vectors: Floats) -> Floats:
 
 
 def squared_products(
-    panel: "PackedPanel",
+    panel: PackedPanel,
     vectors: Floats,
     sum_weights: Floats | float,
     peak_weights: Floats | float,

@@ -49,11 +49,11 @@ def _combine(packed: Bytes, rows: Ints, by_code: Floats, out: Floats) -> None:
             out[at] += by_code[snp, row[at >> 2] >> 2 * (at & 3) & 3]
 
 
-def _over_bytes(panel: "PackedPanel", count: int) -> list[Floats]:
+def _over_bytes(panel: PackedPanel, count: int) -> list[Floats]:
     return [simd.aligned_zeros((4 * panel.store.packed.shape[1],), np.float32) for _ in range(count)]
 
 
-def products(panel: "PackedPanel", vectors: Floats) -> Floats:
+def products(panel: PackedPanel, vectors: Floats) -> Floats:
     spread, out = _over_bytes(panel, len(vectors)), np.empty((len(vectors), panel.m), np.float32)
     for own, vector in zip(spread, vectors, strict=True):
         own[panel.samples] = vector
@@ -67,7 +67,7 @@ def products(panel: "PackedPanel", vectors: Floats) -> Floats:
     return out.T
 
 
-def combined(panel: "PackedPanel", coefficients: Floats) -> Floats:
+def combined(panel: PackedPanel, coefficients: Floats) -> Floats:
     sums, by_code = _over_bytes(panel, coefficients.shape[1]), panel.by_code(slice(None))
     for own, column in zip(sums, coefficients.T, strict=True):
         _combine(panel.store.packed, panel.rows, (by_code * column[:, None]).astype(np.float32), own)

@@ -19,7 +19,7 @@ class PackedStore(Store):
     def __init__(self, packed: Ints, sample_count: int) -> None:
         self.packed, self.sample_count = frozen(packed), sample_count
 
-    def panel(self, rows: Ints, samples: Ints) -> "PackedPanel":
+    def panel(self, rows: Ints, samples: Ints) -> PackedPanel:
         counts = bits.count_genotypes(self.packed, rows, samples)
         total = counts[:, HOM_A1] - counts[:, HOM_A2]
         mean = total / np.maximum(len(samples) - counts[:, MISSING], 1)
@@ -41,7 +41,7 @@ class PackedPanel(Panel):
     store: PackedStore
     counts: Ints  # (m, 4), by code
 
-    def take(self, snps: Ints | slice) -> "PackedPanel":
+    def take(self, snps: Ints | slice) -> PackedPanel:
         counts = self.counts[snps] if isinstance(snps, slice) else self.counts.take(snps, axis=0)
         return PackedPanel(
             self.store, self.rows[snps], self.samples, self.mean[snps], self.sum_squares[snps], counts
