@@ -42,7 +42,10 @@ def line_rows(cohort: Cohort, trait: Trait, calls: Tests, alleles: list[tuple[st
         for one, other in alleles
         for name in (*(genotype_name(one, other, count, ploidy) for count in range(ploidy + 1)), ".")
     ]
-    order, firsts = ranking.descending(sums / trait.spread), (ploidy + 2) * np.arange(len(alleles))
+    order, firsts = (
+        np.lexsort([-observed, -ranking.settled(sums / trait.spread)]),
+        (ploidy + 2) * np.arange(len(alleles)),
+    )
     genotypes, counts = (np.nan_to_num(own[:, order], nan=ploidy + 1) for own in (copies, raising))
     samples = cohort.genotypes.samples[lines[order]]
     columns = {

@@ -108,7 +108,7 @@ def _data_lines(file: TextFile, first_line: int = 1) -> Iterator[tuple[int, str]
             yield number, line
 
 
-def _layout(file: TextFile) -> _Layout:
+def _layout(file: TextFile) -> _Layout | None:
     """The first line that is a feature decides; titles and headers come before it."""
     for number, line in itertools.islice(_data_lines(file), 20):
         # The attributes of GFF and GTF are full of semicolons, so tabs are tried first.
@@ -119,10 +119,11 @@ def _layout(file: TextFile) -> _Layout:
                 return _Layout(False, separator, number)
             if len(cells) >= 3 and any(numeric[1:3]) and (separator == "\t" or all(numeric[1:3])):
                 return _Layout(True, separator, number)
-    raise InputError(
-        f"{file.path} holds no genes as GFF3, GTF or BED. "
-        "The simplest form is BED: chromosome, start, end and name, separated by tabs."
-    )
+    return None
+
+
+def is_annotation(file: TextFile) -> bool:
+    return _layout(file) is not None
 
 
 def _bed_features(file: TextFile, layout: _Layout) -> Iterator[_Feature]:
@@ -196,7 +197,11 @@ def _positions(file: TextFile, features: pl.DataFrame, column: str) -> pl.Series
 
 
 def _read_features(file: TextFile, wanted: Collection[str]) -> pl.DataFrame:
-    layout = _layout(file)
+    if not (layout := _layout(file)):
+        raise InputError(
+            f"{file.path} holds no genes as GFF3, GTF or BED. "
+            "The simplest form is BED: chromosome, start, end and name, separated by tabs."
+        )
     features = list(_bed_features(file, layout) if layout.bed else _gff_features(file, layout, wanted, False))
     if from_parts := not features:
         features = list(_gff_features(file, layout, wanted, True))

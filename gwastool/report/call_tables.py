@@ -36,6 +36,10 @@ def some(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def position(held: int, unit: Unit) -> Cell:
     return (held if unit == "bp" else f"{in_unit(held, unit):.1f} cM") if held else None
 
@@ -56,7 +60,7 @@ def strongest_first(calls: pl.DataFrame) -> pl.DataFrame:
 
 def _cells(call: dict[str, Any], unit: Unit) -> dict[str, Cell]:
     start, end = (call.get(f"REGION_{side}") or call[f"CS_{side}"] for side in ("START", "END"))
-    error = "" if call["SE"] is None else f" ± {number(call['SE'])}"
+    error = "" if call["SE"] is None else unbroken(f" ± {number(call['SE'])}")
     label = [call["GENE"]] if call.get("GENE") else []
     return call | {
         "BP": position(call["BP"], unit),

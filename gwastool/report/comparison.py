@@ -14,7 +14,7 @@ from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.positions import Unit
 from gwastool.report import genome_figures, shared_loci
 from gwastool.report.association import genome_of
-from gwastool.report.call_tables import gene_names, some, span, strongest_first
+from gwastool.report.call_tables import gene_names, some, span, strongest_first, unbroken
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery, file_stems
 from gwastool.report.page import Block, Cell, Section, Table, Text
@@ -132,7 +132,7 @@ def _verdict(row: Row, label: str) -> Cell:
     if called is None:
         return "not analysed"
     figures = [f"probability {min(probability, 0.99):.2f}"] if probability is not None else []
-    figures += [f"{LOG_P} {log_p:.1f}"] if log_p is not None else []
+    figures += [unbroken(f"{LOG_P} {log_p:.1f}")] if log_p is not None else []
     return ("CALLED" if called else "no") + (": " + ", ".join(figures) if figures else "")
 
 

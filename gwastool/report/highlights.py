@@ -1,6 +1,5 @@
 """The user's candidate genes, and the gene that best labels each call."""
 
-import contextlib
 import logging
 import re
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ import polars as pl
 
 from gwastool import schema
 from gwastool.errors import InputError
-from gwastool.io.genes import Genes, has_symbol, read_genes
+from gwastool.io.genes import Genes, has_symbol, is_annotation, read_genes
 from gwastool.io.text import open_text
 from gwastool.report.call_tables import MARK
 from gwastool.report.finished import FinishedRun
@@ -64,7 +63,7 @@ def read_highlights(path: str, run: FinishedRun, chromosomes: list[str]) -> High
     if run.unit != "bp":
         raise InputError("--highlight needs positions in base pairs, and these are in cM. Leave it out.")
     file = open_text(path)
-    with contextlib.suppress(InputError):
+    if is_annotation(file):
         return Highlights(_frame(read_genes(Path(path), chromosomes), chromosomes))
     known, source = _known_genes(run, chromosomes)
     lines = [line for _, line in file.lines() if not line.startswith("#")]

@@ -203,7 +203,13 @@ def _draw_heatmap(figure: Figure, locus: Locus, block: pl.DataFrame) -> None:
     for place, align in ((0, "left"), (count - 1, "right")):
         text = span(positions[place], positions[place], locus.unit)
         axes.annotate(
-            text, (place, level), (0, 5), textcoords="offset points", ha=align, size=style.SMALL_TEXT
+            text,
+            (place, level),
+            (0, 5),
+            textcoords="offset points",
+            ha=align,
+            size=style.SMALL_TEXT,
+            annotation_clip=False,
         )
     axes.set(xlim=(-0.5, count - 0.5), ylim=(-count / 2, 0))
     axes.set_axis_off()

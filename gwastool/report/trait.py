@@ -20,9 +20,10 @@ from gwastool.report.style import LOG_P
 from gwastool.settings.methods import Association, Mblasso
 from gwastool.wording import count_of
 
-_MOST_UNCALLED, _BEST_LINES, _MOST_GENOTYPES = 15, 10, 12
+_MOST_UNCALLED, _BEST_LINES, _MOST_GENOTYPES = 15, 8, 12
 _UNDER_THE_LINE = (
-    "Under the scan's line, yet called: {}. The scan tests one SNP at a time, with all other QTNs counted as "
+    "Tested alone, {} would lie under the scan's line. The scan tests one SNP at a time, with all other "
+    "QTNs counted as "
     "noise, and its line asks for proof from that SNP alone. A call needs to be likelier than not once the "
     "other loci are in the model, and once the trait is known to have QTNs. Judge it by its probability."
 )
@@ -124,7 +125,10 @@ class TraitResults:
                 and len(under := calls.filter(10 ** -pl.col("SCAN") > threshold))
             ):
                 notes.append(
-                    Text(_UNDER_THE_LINE.format(some(list(map(str, under["CALL"])), 12)), kind="note")
+                    Text(
+                        _UNDER_THE_LINE.format(some([f"call {own}" for own in under["CALL"]], 12)),
+                        kind="note",
+                    )
                 )
         return [calls_table(calls, caption + self._source_of_p(), self.run.unit), *notes]
 
