@@ -223,7 +223,9 @@ def commands(watch):
     yield timed("B in two shards", "merge", "merge shard --out merged")
     watch.run("gwastool merge shard --out merged")
     yield timed("B", "evaluate", f"evaluate --truth scenario.truth.tsv --results merged --bfile sim10k {two}")
-    for method in ("lmm", *TWO_STAGE):
+    for name, panel in (("A", "atwell"), ("D", "million"), ("G", "taller")):
+        yield timed(name, "predict", f"predict --bfile {panel} --pheno {panel}.tsv {two}")
+    for method in ("bayes", "lmm", *TWO_STAGE):
         yield timed(
             "A",
             f"crossval --method {method}",

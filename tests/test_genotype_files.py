@@ -1,4 +1,5 @@
 import gzip
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
@@ -158,6 +159,7 @@ def test_vcf_calls(read, spellings, keys, n):
     "save",
     [
         lambda text: gzip.compress(text.encode()),
+        lambda text: zstd.compress(text.encode()),
         lambda text: gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\t\n\n"),
@@ -198,6 +200,8 @@ def test_vcf_faults_name_their_line(panel, read, cells, message, monkeypatch):
 def test_files_of_another_kind(panel, read):
     with pytest.raises(InputError, match="truncated gzip"):
         read("vcf", gzip.compress(lines_of(panel.vcf_rows()).encode())[:-30])
+    with pytest.raises(InputError, match="truncated zstd"):
+        read("vcf", zstd.compress(lines_of(panel.vcf_rows()).encode())[:-30])
     with pytest.raises(InputError, match="Give it to --hapmap"):
         read("vcf", panel.hapmap_rows())
     with pytest.raises(InputError, match="Give it to --vcf"):

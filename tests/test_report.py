@@ -12,10 +12,12 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 import pytest
+from bed_reader import open_bed
 from conftest import DEMO, ROOT, gwastool, table
 from PIL import Image
 
-from gwastool.report import genome_figures, page, scan, shared_loci, style
+from gwastool.report import genome_figures, highlights, page, scan, shared_loci, style
+from gwastool.report.call_tables import MARK
 from gwastool.report.gallery import file_stems
 from gwastool.report.genome import Genome
 
@@ -261,3 +263,66 @@ def test_known_resistance_genes_are_named_first(validation_data, tmp_path, trait
     inputs = ("--bfile", atwell / "atwell", "--pheno", atwell / "atwell.pheno.tsv", "--pheno-name", trait)
     gwastool("mblasso", *inputs, "--genes", atwell / "genes.bed", "--out", tmp_path / "a")
     assert gene in [genes.split(",")[0] for genes in table(tmp_path / "a.qtn.tsv")["GENES"].drop_nulls()]
+
+
+def test_each_lines_alleles_and_sum_follow_from_the_genotypes(plotted):
+    calls = table(f"{plotted}.qtn.tsv").filter(TRAIT="T1")
+    lines = table(f"{plotted}.lines.tsv").filter(TRAIT="T1")
+    assert lines["EFFECT_SUM"].is_sorted(descending=True)
+    with open_bed(f"{DEMO}.bed") as bed:
+        places = [bed.iid.tolist().index(name) for name in lines["IID"]]
+        copies = bed.read()[np.ix_(places, [bed.sid.tolist().index(snp) for snp in calls["SNP"]])]
+    effects = calls["BETA"].to_numpy()
+    assert (calls["RAISING"].to_numpy() == np.where(effects > 0, calls["A1"], calls["A2"])).all()
+    raising = np.where(effects > 0, copies, 2 - copies)
+    assert lines["COPIES"].to_list() == [",".join(f"{own:g}" for own in row).replace("nan", ".") for row in raising]
+    assert np.array_equal(lines["N_RAISING"], np.nansum(raising, axis=1))
+    assert np.allclose(lines["EFFECT_SUM"], np.nan_to_num(copies - np.nanmean(copies, axis=0)) @ effects, atol=1e-5)
+    spelled = [cell.split(",")[0].count(calls["RAISING"][0]) for cell in lines["GENOTYPES"]]
+    assert np.array_equal(spelled, np.nan_to_num(raising[:, 0]))
+
+
+def test_the_heatmap_holds_the_snps_correlations(plotted):
+    block = table(f"{plotted}.ld.tsv").filter(TRAIT="T1", CALL=1).drop_nulls("BLOCK")
+    with open_bed(f"{DEMO}.bed") as bed:
+        copies = bed.read()[:, [bed.sid.tolist().index(snp) for snp in block["SNP"]]]
+    expected = np.corrcoef(np.nan_to_num(copies - np.nanmean(copies, axis=0)).T) ** 2
+    found = np.array([cell.split(",") for cell in block["BLOCK"]], float) / 100
+    assert len(block) > 10 and np.allclose(found, expected, atol=0.006)
+
+
+def test_loci_that_traits_share_are_a_table(plotted):
+    shared, calls = table(f"{plotted}.shared.tsv"), table(f"{plotted}.qtn.tsv").filter(TRAIT="T1")
+    assert set(shared["SNP"]) == set(calls["SNP"]) and set(shared["TRAITS"]) == {"T1,t1"}
+
+
+def test_runs_side_by_side(run):
+    inputs = ("--bfile", DEMO, "--pheno", run.parent / "traits.tsv", "--pheno-name", "T1")
+    gwastool("lmm", *inputs, "--alpha", 1e-7, "--out", scanned := run.with_name("scanned"))
+    gwastool("report", run, scanned, "--out", both := run.with_name("both"), "--dpi", 72)
+    rows, calls = table(f"{both}.compared.tsv"), table(f"{run}.qtn.tsv")
+    assert sorted(rows["TRAIT", "SNP_mblasso", "BETA_mblasso"].rows()) == sorted(calls["TRAIT", "SNP", "BETA"].rows())
+    assert rows.filter(pl.col("TRAIT") != "T1")["CALLED_lmm"].count() == 0
+    own, tested = rows.filter(TRAIT="T1"), dict(table(f"{scanned}.scan.tsv")["SNP", "LOG10P"].rows())
+    assert 0 < own["CALLED_lmm"].sum() == len(table(f"{scanned}.qtn.tsv")) < len(own)
+    assert own["LOG10P_lmm"].to_list() == [tested[snp] for snp in own["SNP_lmm"]]
+    assert HOSTILE in Page(both).text and "T1.compared.png" in figures(both)
+
+
+@pytest.mark.parametrize("form", ["{GENE}\n", "gene,why\r\n{lower},seen in a mutant\r\n", "{CHR}\t{START}\t{END}\t{GENE}\n"])
+def test_a_candidate_gene_is_marked_however_it_is_listed(run, form):
+    gene = table(f"{run}.genes.tsv").filter(TRAIT="T1").sort("DISTANCE").row(-1, named=True)
+    (listed := run.with_name("candidates.txt")).write_text(form.format(**gene, lower=gene["GENE"].lower()))
+    assert MARK + gene["GENE"] not in Page(run).text
+    gwastool("report", run, "--trait", "T1", "--max-loci", 0, "--dpi", 72, "--highlight", listed)
+    assert MARK + gene["GENE"] in Page(run).text
+
+
+def test_a_label_prefers_a_symbol_in_the_region():
+    places = [("AT4G00640", 90), ("FRI", 150), ("FAR1", 900)]
+    rows = [("T", 1, "4", name, start, start + 20) for name, start in places]
+    genes = pl.DataFrame(rows, ["TRAIT", "CALL", "CHR", "GENE", "START", "END"], orient="row")
+    for end, expected in ((200, "FRI"), (120, "AT4G00640")):
+        calls = pl.DataFrame({"TRAIT": "T", "CALL": 1, "SNP": "s", "BP": 100, "REGION_START": 50, "REGION_END": end})
+        ranked = highlights.ranked(genes, calls, highlights.Highlights().genes)
+        assert highlights.labelled(calls, ranked)["LABEL"].item() == expected

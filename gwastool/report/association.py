@@ -144,8 +144,8 @@ def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, g
     rule = rule if genome.unit == "bp" else "their credible intervals overlap the strongest call's"
     blocks: list[Block] = [
         Text(
-            f"Calls of different traits share a locus when {rule}. Shared loci: {len(loci):,}. They are "
-            f"also in {gallery.name}.{schema.SHARED.suffix}."
+            f"Calls of different traits share a locus when {rule}. Shared loci: {len(loci):,}."
+            + f" They are also in {gallery.name}.{schema.SHARED.suffix}." * bool(len(loci))
         )
     ]
     if len(loci):
