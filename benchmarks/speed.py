@@ -1,8 +1,11 @@
 """Times gwastool beside its peers on two cores, and writes the tables of docs/performance.md."""
 
+import compileall
 import sys
 import tempfile
+from pathlib import Path
 
+import gwastool
 from benchmarks import contenders, datasets, kernels
 from benchmarks.common import GWASTOOL, argument_parser, markdown, publish
 from benchmarks.contenders import HEADER, TWO_STAGE, check, gemma, janusx, ours, plink, row
@@ -258,6 +261,7 @@ def main():
         "--again", action="store_true", help="time gwastool again, and keep the peers' timings"
     )
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(gwastool.__file__).parent, quiet=1)  # as pip does for the peers
     arguments.work.mkdir(parents=True, exist_ok=True)
     peers = {name: arguments.peers.absolute() / "bin" / name for name in ("jx", "panicle-gwas", "jamma")}
     watch = Stopwatch(

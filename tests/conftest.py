@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forked
 import polars as pl
 import pytest
 
@@ -13,7 +14,8 @@ COMMAND = str(Path(sys.executable).with_name("gwastool"))
 
 def gwastool(*arguments, status=0, **popen):
     """Run the installed command and check its exit status."""
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **popen)
+    words = [COMMAND, *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, text=True, **popen) if popen else forked.run(words)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done

@@ -53,7 +53,9 @@ def test_the_readmes_first_commands(tmp_path):
 def test_the_page_on_prediction(tmp_path):
     follow("docs/prediction.md", tmp_path)
     own = table(tmp_path / "values.predicted.tsv").filter(TRAIT="T3")["PREDICTED"]
-    scored = table(tmp_path / "scored.sscore")["T3_SUM"] + table(tmp_path / "values.models.tsv")["INTERCEPT"][2]
+    scored = (
+        table(tmp_path / "scored.sscore")["T3_SUM"] + table(tmp_path / "values.models.tsv")["INTERCEPT"][2]
+    )
     assert np.allclose(scored, own, atol=1e-3)
     drawn = {path.stem for path in (tmp_path / "values.plots").iterdir()}
     assert drawn == {"crossval"} | {f"T{n}.{kind}" for n in (1, 2, 3) for kind in ("predicted", "crossval")}

@@ -62,9 +62,20 @@ def genes_from(tmp_path, content, chromosomes=("1",)):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_genes(tmp_path, form):
-    assert genes_from(tmp_path, FORMS[form]).near("1", 4000, 4000, 4000, 20_000) == [
-        Gene("G2", 5001, 100_000, "-", 1001),
-        Gene("ALPHA", 1001, 2000, "+", 2000),
+    found = genes_from(tmp_path, FORMS[form]).near("1", 4000, 4000, 4000, 20_000)
+    assert [gene[:5] for gene in found] == [
+        ("G2", 5001, 100_000, "-", 1001),
+        ("ALPHA", 1001, 2000, "+", 2000),
+    ]
+
+
+def test_a_gene_has_its_id_and_description(tmp_path):
+    gff = (
+        "1\ts\tgene\t1\t9\t.\t+\t.\tID=gene:G1;Name=FRI;description=FRIGIDA%2C a protein "
+        "[Source:NCBI%3BAcc:8]\n"
+    )
+    assert genes_from(tmp_path, gff).near("1", 5, 5, 5, 0) == [
+        Gene("FRI", 1, 9, "+", 0, "G1", "FRIGIDA, a protein")
     ]
 
 
@@ -88,7 +99,9 @@ def test_near_agrees_with_looking_at_every_gene(tmp_path):
 def test_names_are_fit_for_a_comma_separated_cell(tmp_path):
     gff = "1\ts\tgene\t1\t9\t.\t+\t.\tName=a%2Cb%09c%0Ad e\n"
     assert genes_from(tmp_path, gff).near("1", 5, 5, 5, 0)[0].name == "a_b_c_d e"
-    assert genes_from(tmp_path, "1\t0\t9\n").near("1", 5, 5, 5, 0) == [Gene("1:1-9", 1, 9, ".", 0)]
+    assert genes_from(tmp_path, "1\t0\t9\n").near("1", 5, 5, 5, 0) == [
+        Gene("1:1-9", 1, 9, ".", 0, None, None)
+    ]
 
 
 def test_a_symbol_comes_before_a_serial_number_at_the_same_distance(tmp_path):

@@ -78,6 +78,7 @@ def test_plot_draws_every_figure_of_every_finished_trait(plotted):
         for name, call in calls.select("TRAIT", "CALL").rows()
         for kind in ("locus", "genotypes")
     }
+    loci |= {f"{stems[name]}.alleles.png" for name in calls["TRAIT"]}
     assert figures(plotted) == whole | loci | {"calls.png"}
     assert len({name.lower() for name in figures(plotted)}) == len(whole | loci) + 1
 
@@ -140,6 +141,7 @@ def test_a_failed_figure_costs_nothing_else(run):
         "qq",
         "lod",
         "locus",
+        "alleles",
         "probabilities",
     }
     assert "Could not draw" in Page(run).text
@@ -165,6 +167,7 @@ def test_without_a_scan_or_a_home_it_draws_the_rest_and_says_how_to_get_all(tmp_
     top = table(tmp_path / "a.qtn.tsv").filter(RANK=1)["CALL"].item()
     assert figures(tmp_path / "a") == {
         "T1.importance.png",
+        "T1.alleles.png",
         "T1.probabilities.png",
         f"T1.call{top}-genotypes.png",
     }
@@ -216,7 +219,9 @@ def test_2000_contigs_are_in_natural_order_with_labels_apart():
     calls = sites.with_columns(SNP=pl.lit("."), CALL=1, LABEL=None)[:1]
     points = scan.Scan(sites, calls.select(*scan.SITE, SCAN="LOG10P"))
     style.apply()
-    figure = genome_figures.manhattan("t", genome, points, calls, None, 1e-6, False)
+    figure = genome_figures.manhattan(
+        "t", genome, points, calls, None, 1e-6, False, highlights.Highlights().genes
+    )
     figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
     assert len(boxes) > 3
@@ -275,9 +280,13 @@ def test_each_lines_alleles_and_sum_follow_from_the_genotypes(plotted):
     effects = calls["BETA"].to_numpy()
     assert (calls["RAISING"].to_numpy() == np.where(effects > 0, calls["A1"], calls["A2"])).all()
     raising = np.where(effects > 0, copies, 2 - copies)
-    assert lines["COPIES"].to_list() == [",".join(f"{own:g}" for own in row).replace("nan", ".") for row in raising]
+    assert lines["COPIES"].to_list() == [
+        ",".join(f"{own:g}" for own in row).replace("nan", ".") for row in raising
+    ]
     assert np.array_equal(lines["N_RAISING"], np.nansum(raising, axis=1))
-    assert np.allclose(lines["EFFECT_SUM"], np.nan_to_num(copies - np.nanmean(copies, axis=0)) @ effects, atol=1e-5)
+    assert np.allclose(
+        lines["EFFECT_SUM"], np.nan_to_num(copies - np.nanmean(copies, axis=0)) @ effects, atol=1e-5
+    )
     spelled = [cell.split(",")[0].count(calls["RAISING"][0]) for cell in lines["GENOTYPES"]]
     assert np.array_equal(spelled, np.nan_to_num(raising[:, 0]))
 
@@ -301,7 +310,9 @@ def test_runs_side_by_side(run):
     gwastool("lmm", *inputs, "--alpha", 1e-7, "--out", scanned := run.with_name("scanned"))
     gwastool("report", run, scanned, "--out", both := run.with_name("both"), "--dpi", 72)
     rows, calls = table(f"{both}.compared.tsv"), table(f"{run}.qtn.tsv")
-    assert sorted(rows["TRAIT", "SNP_mblasso", "BETA_mblasso"].rows()) == sorted(calls["TRAIT", "SNP", "BETA"].rows())
+    assert sorted(rows["TRAIT", "SNP_mblasso", "BETA_mblasso"].rows()) == sorted(
+        calls["TRAIT", "SNP", "BETA"].rows()
+    )
     assert rows.filter(pl.col("TRAIT") != "T1")["CALLED_lmm"].count() == 0
     own, tested = rows.filter(TRAIT="T1"), dict(table(f"{scanned}.scan.tsv")["SNP", "LOG10P"].rows())
     assert 0 < own["CALLED_lmm"].sum() == len(table(f"{scanned}.qtn.tsv")) < len(own)
@@ -309,7 +320,9 @@ def test_runs_side_by_side(run):
     assert HOSTILE in Page(both).text and "T1.compared.png" in figures(both)
 
 
-@pytest.mark.parametrize("form", ["{GENE}\n", "gene,why\r\n{lower},seen in a mutant\r\n", "{CHR}\t{START}\t{END}\t{GENE}\n"])
+@pytest.mark.parametrize(
+    "form", ["{GENE}\n", "gene,why\r\n{lower},seen in a mutant\r\n", "{CHR}\t{START}\t{END}\t{GENE}\n"]
+)
 def test_a_candidate_gene_is_marked_however_it_is_listed(run, form):
     gene = table(f"{run}.genes.tsv").filter(TRAIT="T1").sort("DISTANCE").row(-1, named=True)
     (listed := run.with_name("candidates.txt")).write_text(form.format(**gene, lower=gene["GENE"].lower()))
@@ -323,6 +336,8 @@ def test_a_label_prefers_a_symbol_in_the_region():
     rows = [("T", 1, "4", name, start, start + 20) for name, start in places]
     genes = pl.DataFrame(rows, ["TRAIT", "CALL", "CHR", "GENE", "START", "END"], orient="row")
     for end, expected in ((200, "FRI"), (120, "AT4G00640")):
-        calls = pl.DataFrame({"TRAIT": "T", "CALL": 1, "SNP": "s", "BP": 100, "REGION_START": 50, "REGION_END": end})
+        calls = pl.DataFrame(
+            {"TRAIT": "T", "CALL": 1, "SNP": "s", "BP": 100, "REGION_START": 50, "REGION_END": end}
+        )
         ranked = highlights.ranked(genes, calls, highlights.Highlights().genes)
         assert highlights.labelled(calls, ranked)["LABEL"].item() == expected

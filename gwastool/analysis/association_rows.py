@@ -11,8 +11,7 @@ import polars as pl
 from gwastool import schema
 from gwastool.analysis.line_rows import genotype_name, line_rows, raising_alleles
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.io.cohort import Cohort
 from gwastool.io.genes import Gene, Genes
 from gwastool.methods.effects import least_squares_fit, shares_of_calls, variance_explained

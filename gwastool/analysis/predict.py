@@ -12,6 +12,7 @@ from gwastool.analysis.task import Latest, Rows
 from gwastool.core import parallel
 from gwastool.core.arrays import Ints
 from gwastool.io.genotypes.dataset import UNNAMED, Genotypes
+from gwastool.io.sample_ids import SampleIndex
 from gwastool.methods.design import Design
 from gwastool.methods.prediction.lines import predict
 from gwastool.methods.prediction.target import Target
@@ -23,12 +24,9 @@ def _same_lines(own: Genotypes, other: Genotypes) -> Ints:
     """For each of the `other` samples, its row among our own, or -1."""
     if other is own:
         return np.arange(len(own.samples))
-    keys = ["FID", "IID"] if own.samples["IID"].is_duplicated().any() else ["IID"]
-    named = (
-        own.samples.with_row_index().filter(~pl.col("IID").str.starts_with(UNNAMED)).unique(keys, keep="none")
-    )
-    rows = other.samples.join(named, on=keys, how="left", maintain_order="left")["index"]
-    return rows.cast(pl.Int64).fill_null(-1).to_numpy()
+    names = other.samples["IID"]
+    rows = SampleIndex(own.samples).match(names.to_list(), other.samples["FID"].to_list())
+    return np.where(names.str.starts_with(UNNAMED), -1, rows.clip(-1))
 
 
 class PredictTask:

@@ -16,3 +16,7 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     view = np.ascontiguousarray(array).view(np.ndarray)
     view.flags.writeable = False
     return view
+
+
+def evenly_spaced(count: int, most: int) -> Ints:
+    return np.arange(count) if count <= most else np.arange(most) * count // most

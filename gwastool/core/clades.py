@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, evenly_spaced
 from gwastool.core.compiling.jit import kernel
-from gwastool.core.covariance.kinship import evenly_spaced
 
 _MOST_LEAVES = 1500
 

@@ -1,7 +1,7 @@
 """The form of every table that gwastool writes, and of the record that lists a run's files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -87,6 +87,19 @@ def scan_table(path: Path, table: Table, unit: Unit = "bp") -> pl.LazyFrame:
         schema={column: types.get(column, pl.Float64()) for column in columns},
     )
     return from_table(rows, unit)
+
+
+def read_table(
+    path: Path, table: Table, unit: Unit, cut: Callable[[pl.LazyFrame], pl.LazyFrame]
+) -> pl.DataFrame:
+    """`cut` shrinks the table while it is read."""
+    try:
+        return cut(scan_table(path, table, unit)).collect(engine="streaming")
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} is not as gwastool wrote it ({cause}). Restore it, or repeat the run."
+        ) from error
 
 
 def record_path(prefix: str, kind: str) -> Path:

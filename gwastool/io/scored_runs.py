@@ -140,12 +140,7 @@ def _published_calls(candidates: pl.DataFrame, scoring: Scoring) -> pl.DataFrame
 
 def _read_own_table(path: Path, declared: schema.Table, required: Sequence[str], unit: Unit) -> pl.DataFrame:
     require_file(path)
-    try:
-        table = results.scan_table(path, declared, unit).collect()
-        table.select(required)
-    except (pl.exceptions.PolarsError, UnicodeError) as error:
-        raise InputError(f"{path} is not as gwastool wrote it. Restore it, or repeat the run.") from error
-    return table
+    return results.read_table(path, declared, unit, lambda rows: rows.with_columns(required))
 
 
 def _over_environments(run: Run) -> Run:

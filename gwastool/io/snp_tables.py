@@ -10,9 +10,9 @@ import polars as pl
 from gwastool.errors import InputError
 from gwastool.io.chromosomes import canonical
 from gwastool.io.compression import require_bgzip_end
-from gwastool.io.numbers import parse_numbers
+from gwastool.io.numbers import LARGEST_WHOLE, parse_numbers
 from gwastool.io.positions import Unit, held
-from gwastool.io.text import Table, read_table, require_file
+from gwastool.io.text import Table, is_total, read_table, require_file
 from gwastool.wording import some_of
 
 # The spellings of GEMMA, PLINK, regenie, GAPIT, rMVP, TASSEL and mrMLM. The first that a table has is used.
@@ -37,7 +37,6 @@ _NUMBERS = {
 _SPELLINGS = _TEXT | _NUMBERS
 # rMVP names its column of P values after the trait and the model.
 _RMVP_P = re.compile(r"(.+)\.(GLM|MLM|FARMCPU)")
-_LARGEST_POSITION = 2**53
 
 
 def _known_columns(path: Path, header: Sequence[str]) -> dict[str, str]:
@@ -108,8 +107,7 @@ def _without_total(frame: pl.DataFrame) -> pl.DataFrame:
     """A spreadsheet's last row of sums. Its label alone would not do, as a trait may be named Total."""
     if len(frame) < 3 or frame["BP"][-1] != frame["BP"][:-1].cast(pl.Float64).sum():
         return frame
-    labels = {str(cell).casefold() for cell in frame.row(-1)}
-    return frame[:-1] if labels & {"total", "sum"} else frame
+    return frame[:-1] if any(is_total(str(cell)) for cell in frame.row(-1)) else frame
 
 
 def read_snp_table(path: Path, required: Sequence[str], unit: Unit, unplaced: bool = False) -> Table:
@@ -131,7 +129,7 @@ def read_snp_table(path: Path, required: Sequence[str], unit: Unit, unplaced: bo
             no_chromosome != position.is_null() if unplaced else no_chromosome | position.is_null()
         ),
         "the position is not a whole number. Give it in base pairs, or add genotypes with a map in cM.": (
-            (position != position.floor()) | (position.abs() > _LARGEST_POSITION)
+            (position != position.floor()) | (position.abs() > LARGEST_WHOLE)
         ),
     }
     if "LOG10P" in frame and "P" not in frame:

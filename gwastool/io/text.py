@@ -342,3 +342,8 @@ def read_table(path: Path, required: Collection[str] = (), numeric: Collection[s
         if name:
             columns.append(column)
     return Table(path, pl.DataFrame(columns), [row.line for row in rows])
+
+
+def is_total(label: str) -> bool:
+    """Whether it labels a spreadsheet's row of sums."""
+    return label.casefold() in ("total", "sum")

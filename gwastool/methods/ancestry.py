@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.genotypes.interface import Panel, Pruning
 from gwastool.core.population import admixture
 from gwastool.core.population.admixture import BOUND, NO_CALL, Calls, Fit

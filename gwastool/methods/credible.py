@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core import parallel, ranking
-from gwastool.core.arrays import Bools, Floats, Ints
-from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.arrays import Bools, Floats, Ints, evenly_spaced
 from gwastool.core.imputation import FULLY_CALLED
 from gwastool.core.mixed.fit import embedded_rows
 from gwastool.core.mixed.model import Model

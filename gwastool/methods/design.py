@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, evenly_spaced
 from gwastool.core.covariance.interface import Covariance, Whitening
-from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.dominance import shows_dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core import ranking
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, evenly_spaced
 from gwastool.core.clades import clades
 from gwastool.core.covariance.interface import Covariance
-from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.genotypes.interface import Panel
 
 _LEAST_MEMBERS, _SPLITS = 5, 12

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.covariance.choice import covariance_from, covariance_of, has_many_samples
 from gwastool.core.covariance.interface import Covariance
-from gwastool.core.covariance.kinship import evenly_spaced, kinship
+from gwastool.core.covariance.kinship import kinship
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.parallel import once
 from gwastool.errors import TraitError

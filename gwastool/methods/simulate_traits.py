@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import KINSHIP_SNPS, evenly_spaced
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
+from gwastool.core.covariance.kinship import KINSHIP_SNPS
 from gwastool.core.genotypes import dominance
 from gwastool.core.genotypes.interface import Panel
 from gwastool.errors import InputError

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gwastool.core import ranking
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Floats
 from gwastool.core.mixed.fit import Fit
 from gwastool.core.mixed.model import Model
 from gwastool.core.parallel import once
@@ -17,20 +17,13 @@ from gwastool.errors import TraitError
 from gwastool.io.tables.environments import Environments
 from gwastool.methods.design import Design
 from gwastool.methods.joint import JointTrait
-from gwastool.methods.scales import has_ties, looks_normal
+from gwastool.methods.scales import has_ties, looks_normal, unevenness
 from gwastool.settings.methods import Test
 
 LEAST_SAMPLES = 30
 _CLEARLY_BETTER = 0.9  # ratio of the variances that the covariates leave
 
 Scale = Literal["values", "ranks", "ranked-residuals"]
-
-
-def _unevenness(residual: Floats, bins: Ints) -> float:
-    """A chi-square for differences of mean and variance between the bins."""
-    scaled = (residual - residual.mean()) / max(float(residual.std()), 1e-12)
-    means, squares = np.bincount(bins, scaled), np.bincount(bins, scaled**2 - 1)
-    return float(np.sum((means**2 + squares**2 / 2) / np.maximum(np.bincount(bins), 1)))
 
 
 class Trait:
@@ -87,7 +80,7 @@ class Trait:
         # Ranking first bends an effect that adds to the trait; ranking last, one that multiplies it.
         bins = ranking.equal_count_bins(scores - left, int(np.clip(len(left) // 15, 2, 10)))
         ranked_last = residual_scores(self.standardised, covariates)
-        if _unevenness(ranked_last, bins) < _unevenness(left, bins):
+        if unevenness(ranked_last, bins) < unevenness(left, bins):
             return "ranked-residuals", ranked_last
         return "ranks", scores
 

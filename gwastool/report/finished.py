@@ -55,13 +55,7 @@ class FinishedRun:
             raise InputError(
                 f"{path} is missing. Put it back, or run gwastool {self.record['command']} again."
             )
-        try:
-            return cut(results.scan_table(path, table, self.unit)).collect(engine="streaming")
-        except (pl.exceptions.PolarsError, UnicodeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"{path} is not as gwastool wrote it ({cause}). Run the command again."
-            ) from error
+        return results.read_table(path, table, self.unit, cut)
 
     def named_traits(self, table: Table, given: Sequence[str]) -> list[str]:
         """What --trait asks for. A value is one name if the table has it, and otherwise a list."""

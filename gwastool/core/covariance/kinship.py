@@ -3,15 +3,11 @@
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.genotypes.interface import Panel
 
 KINSHIP_SNPS = 100_000
 _PARTIAL_SUM_BYTES = 1 << 30
-
-
-def evenly_spaced(count: int, most: int) -> Ints:
-    return np.arange(count) if count <= most else np.arange(most) * count // most
 
 
 def kinship_snps(panel: Panel) -> Ints:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwastool.core import parallel, ranking
-from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.kinship import evenly_spaced
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
 from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares

@@ -14,7 +14,7 @@ from gwastool.errors import InputError
 from gwastool.io import positions
 from gwastool.io.numbers import is_missing, parse_numbers, parse_whole_numbers
 from gwastool.io.positions import Unit
-from gwastool.io.text import Row, TextFile, blocks, filled_width, is_comment
+from gwastool.io.text import TextFile, blocks, filled_width, is_comment, is_total
 from gwastool.wording import some_of
 
 GivenUnit = Literal["bp", "kb", "mb", "cm"] | None
@@ -218,16 +218,14 @@ def _layout(file: TextFile, plink: bool) -> tuple[dict[str, int], int, int]:
     return roles, body[0].line, width
 
 
-def is_total(row: Row) -> bool:
-    return row.cells[0].casefold() in ("total", "sum")
-
-
 def read_map(path: Path, given: GivenUnit, plink: bool = False) -> Map:
     """With `plink`, a map without a header has the columns of a .map."""
     file = TextFile(path)
     roles, first, width = _layout(file, plink)
     rows = (
-        file.fitted(row, width) for row in file.rows(first) if not is_comment(row.cells) and not is_total(row)
+        file.fitted(row, width)
+        for row in file.rows(first)
+        if not is_comment(row.cells) and not is_total(row.cells[0])
     )
     parts = [
         pl.DataFrame({role: cells.gather_every(width, at) for role, at in roles.items()}).with_columns(

@@ -141,8 +141,7 @@ def _factor(
 
 def _crossed(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
     """The combinations that occur, and each row's place among them."""
-    combinations, places = np.unique(np.array(codes).T, axis=0, return_inverse=True)
-    return combinations, places.ravel()
+    return np.unique(np.array(codes).T, axis=0, return_inverse=True)
 
 
 def _environments(

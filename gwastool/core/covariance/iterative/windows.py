@@ -9,9 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Floats, Ints
+from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.covariance.interface import NOWHERE
-from gwastool.core.covariance.kinship import evenly_spaced
 from gwastool.core.covariance.markers import Markers
 from gwastool.core.parallel import Memo, once
 

@@ -13,6 +13,7 @@ from gwastool.errors import InputError
 from gwastool.io.genotypes import letters, maps
 from gwastool.io.genotypes.maps import PLACE_ROLES, by_role, role_of
 from gwastool.io.numbers import parse_numbers
+from gwastool.io.tables.missing import USUAL_CODES
 from gwastool.io.tables.names import Claim, claim
 from gwastool.io.text import Row, TextFile, filled_width, is_comment
 
@@ -56,7 +57,7 @@ def _kinds(cells: Sequence[str]) -> list[int]:
     for cell, number in zip(cells, numbers.tolist(), strict=True):
         if -3 <= number <= 12 or number in (21, 22):
             kinds.append(_NUMBER)
-        elif number in (-9, -99, -999) or (call := letters.call_of(cell)) == () or cell in ("-", "--"):
+        elif number in USUAL_CODES or (call := letters.call_of(cell)) == () or cell in ("-", "--"):
             kinds.append(_MISSING)
         else:
             kinds.append(_LETTERS if call else _LABEL)

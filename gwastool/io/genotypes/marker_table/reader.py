@@ -22,7 +22,7 @@ from gwastool.io.genotypes.marker_table.layout import Layout, Rows, find_layout,
 from gwastool.io.genotypes.plink import read_fam
 from gwastool.io.genotypes.spool import Scratch, spool
 from gwastool.io.tables.names import heads_labels
-from gwastool.io.text import Row, TextFile, is_comment
+from gwastool.io.text import Row, TextFile, is_comment, is_total
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of, some_of
 
@@ -43,7 +43,7 @@ def _body(file: TextFile, layout: Layout) -> Iterator[tuple[int, str]]:
     header = layout.header and next(line for _, line in file.lines_from(layout.header.line))
     for number, line in file.lines_from(layout.first_line):
         start = Row(number, file.first_cells(line) if line[:1] in '#TtSs"' else [""])
-        if line == header or is_comment(start.cells) or maps.is_total(start):
+        if line == header or is_comment(start.cells) or is_total(start.cells[0]):
             continue
         if layout.moved:
             rest, *labels = line.rsplit(file.separator, layout.moved)
