@@ -3,9 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import forked
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "testdata" / "demo"
@@ -14,8 +14,7 @@ COMMAND = str(Path(sys.executable).with_name("gwastool"))
 
 def gwastool(*arguments, status=0, **popen):
     """Run the installed command and check its exit status."""
-    words = [COMMAND, *map(str, arguments)]
-    done = subprocess.run(words, capture_output=True, text=True, **popen) if popen else forked.run(words)
+    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **popen)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
@@ -32,3 +31,10 @@ def validation_data():
     if not folder:
         pytest.skip("GWASTOOL_VALIDATION_DATA is unset, so the real panels and reference values are absent")
     return Path(folder)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_blas_thread(request):
+    """As in the commands. Python's functions must see to that themselves."""
+    with threadpool_limits(None if request.module.__name__ == "test_python" else 1):
+        yield

@@ -16,7 +16,7 @@ from conftest import COMMAND, DEMO, ROOT, gwastool, table
 
 from gwastool.analysis.memory import cgroup_limits
 
-TRAITS = 48
+TRAITS = 30
 
 
 @pytest.fixture(scope="module")

@@ -307,7 +307,7 @@ def test_loci_that_traits_share_are_a_table(plotted):
 
 def test_runs_side_by_side(run):
     inputs = ("--bfile", DEMO, "--pheno", run.parent / "traits.tsv", "--pheno-name", "T1")
-    gwastool("lmm", *inputs, "--alpha", 1e-7, "--out", scanned := run.with_name("scanned"))
+    gwastool("lmm", *inputs, "--chr", "1,5", "--out", scanned := run.with_name("scanned"))
     gwastool("report", run, scanned, "--out", both := run.with_name("both"), "--dpi", 72)
     rows, calls = table(f"{both}.compared.tsv"), table(f"{run}.qtn.tsv")
     assert sorted(rows["TRAIT", "SNP_mblasso", "BETA_mblasso"].rows()) == sorted(
@@ -316,7 +316,7 @@ def test_runs_side_by_side(run):
     assert rows.filter(pl.col("TRAIT") != "T1")["CALLED_lmm"].count() == 0
     own, tested = rows.filter(TRAIT="T1"), dict(table(f"{scanned}.scan.tsv")["SNP", "LOG10P"].rows())
     assert 0 < own["CALLED_lmm"].sum() == len(table(f"{scanned}.qtn.tsv")) < len(own)
-    assert own["LOG10P_lmm"].to_list() == [tested[snp] for snp in own["SNP_lmm"]]
+    assert own["LOG10P_lmm"].to_list() == [tested.get(snp) for snp in own["SNP_lmm"]]
     assert HOSTILE in Page(both).text and "T1.compared.png" in figures(both)
 
 

@@ -52,10 +52,25 @@ def _predicted(target: Target, trait: Trait, settings: Prediction, rows: Ints) -
     return Predicted(trait.values, values, effects, float(intercept), variances)
 
 
+def _baselines(trait: Trait, main: Predicted) -> Floats:
+    """Each line's mean, drawn towards its prediction as far as it lacks environments.
+
+    The mean of a line that was grown in few holds their own deviations, which would then go unseen.
+    """
+    assert trait.environments
+    if main.effects is None:
+        return trait.values
+    grown, design = np.isfinite(trait.environments.values), trait.design
+    absent = (len(grown) - grown.sum(axis=0)) / (len(grown) - 1)
+    left = without(trait.values - design.panel.combined(main.effects[:, None])[0], design.covariates)
+    baselines: Floats = trait.values - absent * left
+    return baselines
+
+
 def _in_environment(
-    target: Target, trait: Trait, main: Predicted, observed: Floats, settings: Prediction
+    target: Target, trait: Trait, main: Predicted, baselines: Floats, observed: Floats, settings: Prediction
 ) -> Predicted:
-    """A multiple of the main effect, and a prediction of its own for what the lines' means leave.
+    """A multiple of the main effect, and a prediction of its own for what the `baselines` leave.
 
     That part is unknown, and so is the reliability, where too few lines were grown.
     """
@@ -69,7 +84,7 @@ def _in_environment(
         try:
             free = without(means, target.design.covariates)
             slope = float(free @ own / (free @ free + 1e-300))
-            if (left := own - slope * means).std() > 1e-6 * own.std() > 0:
+            if (left := own - slope * baselines[seen]).std() > 1e-6 * own.std() > 0:
                 rest = _predicted(target, Trait(target.design, left, "raw"), settings, design.panel.rows)
         except TraitError:
             slope = 1.0
@@ -92,6 +107,7 @@ def predict(target: Target, trait: Trait, settings: Prediction) -> Iterator[tupl
     yield None, main
     if (places := trait.environments) and len(places.names) > 1:
         grown = [pair for pair in zip(places.names, places.values, strict=True) if np.isfinite(pair[1]).any()]
+        baselines = _baselines(trait, main)
         yield from parallel.each(
-            lambda own: (own[0], _in_environment(target, trait, main, own[1], settings)), grown
+            lambda own: (own[0], _in_environment(target, trait, main, baselines, own[1], settings)), grown
         )

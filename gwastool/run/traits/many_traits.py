@@ -98,7 +98,9 @@ def run_traits(
     if earlier and _is_complete(earlier, request, inputs):
         log.warning("%s is already complete.", request.out)
         return dict(earlier["failures"])
-    written = [*tables, *schema.TRIAL_TABLES * request.traits.is_trial]
+    # An association at the same prefix owns the trial's tables.
+    of_trial = schema.TRIAL_TABLES * (request.traits.is_trial and kind == "association")
+    written = [*tables, *of_trial]
     with session(request, kind, [table.suffix for table in written], inputs) as run:
         if claim := read_claim(request.out, kind):
             _refuse_other_shard(claim.record, request)
@@ -130,8 +132,8 @@ def run_traits(
                 journal.write(run.outputs.stage(table.suffix), table)
                 if table is schema.WEIGHTS:
                     scores.widen(run.outputs.stage(table.suffix), study.cohort.genotypes, study.cohort.snps)
-            for table, frame in study.cohort.trial_tables.items():
-                run.write_table(table, frame)
+            for table in of_trial:
+                run.write_table(table, study.cohort.trial_tables[table])
         failures = {names[index]: cause for index, cause in sorted(journal.failures.items())}
         # `merge` needs every shard, also one whose own traits happen to be unusable.
         if not (shard and (request.force or all(map(study.obvious_fault, own)))):
