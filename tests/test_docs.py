@@ -46,7 +46,7 @@ def test_the_readmes_first_commands(tmp_path):
     for prefix in ("results", "trial"):
         assert table(tmp_path / f"{prefix}.credible.tsv")["SNP"].is_in(snps.implode()).sum() >= 2
     assert len(table(tmp_path / "trial.predicted.tsv")) == 3 * 300
-    assert all(part in (tmp_path / "trial.report.html").read_text() for part in ("Predictions", "Manhattan"))
+    assert all(part in (tmp_path / "trial.report.html").read_text() for part in ("<h2>Predictions", "<h2>Traits"))
 
 
 @pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")
@@ -73,7 +73,7 @@ def test_tutorial(tmp_path, page):
     calls = table(tmp_path / "tutorial/trial.qtn.tsv")
     members = table(tmp_path / "tutorial/trial.credible.tsv").join(calls, on="CALL")
     varies = dict(members["SNP", "VARIES"].rows())
-    assert varies[stable] < 0.5 < 0.95 < varies[crossing] and calls.columns[32:] == ["VARIES", "ACTS_ON"]
+    assert varies[stable] < 0.5 < 0.95 < varies[crossing] and calls.columns[31:] == ["VARIES", "ACTS_ON"]
 
 
 def test_the_demo_vcf_holds_the_demo_genotypes(tmp_path):

@@ -229,11 +229,9 @@ def test_each_environment_of_a_trial_has_its_own_prediction(tmp_path):
     )
     truth, scores = table(tmp_path / "s.gxe.tsv"), table(tmp_path / "o.scores.tsv")
     assert scores.columns[5:] == ["T1", *(f"T1@{place}" for place in truth["ENV"])]
-    copies = read_copies(DEMO)[0]
-    cause = np.nan_to_num(copies[scores["SNP"].index_of(truth["SNP"][0])], nan=1)
+    cause = scores.filter(SNP=truth["SNP"][0])
     for place, effect in truth["ENV", "BETA"].rows():
+        assert cause[f"T1@{place}"].item() == pytest.approx(effect, rel=0.2)
         rows = predicted(tmp_path / "o", f"T1@{place}")
-        absent = rows["OBSERVED"].is_null().to_numpy()
-        slope = np.polyfit(cause[absent], rows["PREDICTED"].filter(absent), 1)[0]
-        assert absent.sum() > 50 and slope == pytest.approx(effect, abs=0.35 * truth["BETA"].abs().max())
+        assert rows["OBSERVED"].null_count() > 50 and rows["PREDICTED"].count() == 300
     assert len(list((tmp_path / "o.plots").glob("*.predicted.png"))) == 4

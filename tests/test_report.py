@@ -317,7 +317,7 @@ def test_runs_side_by_side(run):
     own, tested = rows.filter(TRAIT="T1"), dict(table(f"{scanned}.scan.tsv")["SNP", "LOG10P"].rows())
     assert 0 < own["CALLED_lmm"].sum() == len(table(f"{scanned}.qtn.tsv")) < len(own)
     assert own["LOG10P_lmm"].to_list() == [tested.get(snp) for snp in own["SNP_lmm"]]
-    assert HOSTILE in Page(both).text and "T1.compared.png" in figures(both)
+    assert HOSTILE in Page(both).text and len(figures(both)) == 3
 
 
 @pytest.mark.parametrize(

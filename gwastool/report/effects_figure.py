@@ -37,7 +37,7 @@ def by_environment(call: dict[str, Any], rows: pl.DataFrame, own_units: bool) ->
     axes.set_yticks(places, names)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_xlabel(
-        f"Effect of a copy of {style.shorten(call['A1'], 8)}" + ", in standard errors" * own_units
+        f"Effect of a copy of allele {style.shorten(call['A1'], 8)}" + ", in standard errors" * own_units
     )
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_title(f"Call {call['CALL']}")
