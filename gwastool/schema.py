@@ -387,6 +387,15 @@ MODELS = Table(
         Column("INTERCEPT", "real", "what the sum of a line's scores lacks of `PREDICTED`"),
     ),
 )
+OFFSETS = Table(
+    "offsets",
+    "trait and line, if families that show in the missing calls differ in the trait",
+    (
+        PREDICTED.columns[0],
+        *_SAMPLE,
+        Column("OFFSET", "real", "the family's part of `PREDICTED`, which scores lack"),
+    ),
+)
 SCORES = Table("scores", "SNP, and then a column for each trait", (_SNP, *_ALLELES[:2], _CHR, _BP))
 # What a run keeps of a trait until all the columns of SCORES are known.
 WEIGHTS = Table(
@@ -542,4 +551,4 @@ def association_tables(association: Association, joint: bool) -> list[Table]:
 
 
 def prediction_tables(method: str) -> list[Table]:
-    return [PREDICTED, MODELS, *[WEIGHTS] * (method in ADDITIVE_PREDICTORS)]
+    return [PREDICTED, MODELS, *[WEIGHTS] * (method in ADDITIVE_PREDICTORS), *[OFFSETS] * (method == "bayes")]

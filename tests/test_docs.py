@@ -46,7 +46,9 @@ def test_the_readmes_first_commands(tmp_path):
     for prefix in ("results", "trial"):
         assert table(tmp_path / f"{prefix}.credible.tsv")["SNP"].is_in(snps.implode()).sum() >= 2
     assert len(table(tmp_path / "trial.predicted.tsv")) == 3 * 300
-    assert all(part in (tmp_path / "trial.report.html").read_text() for part in ("<h2>Predictions", "<h2>Traits"))
+    assert all(
+        part in (tmp_path / "trial.report.html").read_text() for part in ("<h2>Predictions", "<h2>Traits")
+    )
 
 
 @pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")

@@ -6,8 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import DEMO, gwastool, table
-from helpers import random_copies, read_copies, write_panel, write_traits
+from helpers import random_copies, trait_on, write_panel, write_traits
 from numpy.testing import assert_allclose
+
+from gwastool.methods.prediction.adjustments import without_outliers
 
 GROWN = 120
 
@@ -235,3 +237,29 @@ def test_each_environment_of_a_trial_has_its_own_prediction(tmp_path):
         rows = predicted(tmp_path / "o", f"T1@{place}")
         assert rows["OBSERVED"].null_count() > 50 and rows["PREDICTED"].count() == 300
     assert len(list((tmp_path / "o.plots").glob("*.predicted.png"))) == 4
+
+
+def test_families_that_show_only_in_the_missing_calls_are_predicted(tmp_path):
+    random, families = np.random.default_rng(2), np.arange(240) % 6
+    whole = random_copies(2, 300, 240)
+    copies = np.where((random.random((300, 6)) < 0.3)[:, families], np.nan, whole)
+    truth = np.array([-3, -2, 0, 0, 2, 3])[families]
+    values = np.where(np.arange(240) < GROWN, truth + random.normal(size=240), np.nan)
+    inputs = "--bfile", write_panel(tmp_path / "g", copies), "--pheno", write_traits(tmp_path / "p", y=values)
+    assert "table of offsets" in gwastool("predict", *inputs, "--out", tmp_path / "o").stderr
+    found = predicted(tmp_path / "o")["PREDICTED"].to_numpy()
+    assert np.std((found - truth)[GROWN:]) < 0.5
+    offsets = table(tmp_path / "o.offsets.tsv")["OFFSET"]
+    assert_allclose(summed_scores(tmp_path / "o", copies) + offsets.to_numpy(), found, atol=1e-3)
+    gwastool("predict", *inputs, "--new", write_panel(tmp_path / "imputed", whole), "--out", tmp_path / "n")
+    assert (
+        table(tmp_path / "n.offsets.tsv").is_empty() and predicted(tmp_path / "n")["RELIABILITY"].max() < 0.2
+    )
+
+
+def test_only_outliers_are_drawn_in():
+    values = np.random.default_rng(3).uniform(-1, 1, 160)
+    values[5] = 8
+    trait = trait_on(random_copies(3, 400, 160), values)
+    moved = (trait.standardised - without_outliers(trait)) * trait.spread
+    assert moved[5] > 5 and np.abs(np.delete(moved, 5)).max() < 1e-9

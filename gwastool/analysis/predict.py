@@ -65,6 +65,8 @@ class PredictTask:
                 frames[schema.WEIGHTS.name] = pl.DataFrame(
                     {"ROW": panel.rows[held], "BETA": found.effects[held]}
                 )
+            if found.offsets.own.any():
+                frames[schema.OFFSETS.name] = self._names.with_columns(OFFSET=found.offsets.own)
             for name, frame in frames.items():
                 tables[name].append(frame if place is None else frame.with_columns(AT=pl.lit(place)))
         return dict(tables)

@@ -45,7 +45,7 @@ class Models:
 
 @dataclass(frozen=True)
 class EffectDraws:
-    """Of a plain model's QTNs, in standard deviations of the trait for a copy of A1."""
+    """Of a plain model's QTNs, in the trait's units for a copy of A1."""
 
     snps: Ints
     expected: Floats  # (SNPs,) over all the models
@@ -291,8 +291,9 @@ def sample_effects(trait: Trait, draws: int) -> EffectDraws:
         sampler.run(_SWEEPS_A_DRAW, growing=False)
         means, own[chain.terms], variance = chain.effects(random)
         expected[chain.terms] += means / draws
-        rest[:] = HERITABILITIES[chain.at[HERITABILITY]], variance
+        rest[:] = HERITABILITIES[chain.at[HERITABILITY]], variance * trait.spread**2
     held, panel = np.flatnonzero(expected), design.panel
     snps = sampler.pool[held]
-    scales = np.sqrt(panel.n / panel.sum_squares[snps]) * ranking.orientation(panel.centred(snps, np.float32))
+    scales = trait.spread * np.sqrt(panel.n / panel.sum_squares[snps])
+    scales *= ranking.orientation(panel.centred(snps, np.float32))
     return EffectDraws(snps, expected[held] * scales, drawn[:, held] * scales, *rests.mean(axis=0).tolist())

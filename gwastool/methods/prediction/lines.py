@@ -9,6 +9,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.regression.least_squares import without
 from gwastool.errors import TraitError
+from gwastool.methods.prediction.adjustments import Offsets
 from gwastool.methods.prediction.mixed import Variances
 from gwastool.methods.prediction.predictors import PREDICTORS
 from gwastool.methods.prediction.target import Target, design_among
@@ -25,6 +26,7 @@ class Predicted:
     effects: Floats | None  # of the design's SNPs
     intercept: float  # the value of a line without any A1, if there are effects
     variances: Variances | None
+    offsets: Offsets  # what the effects and the intercept leave of the values
 
     @property
     def reliabilities(self) -> Floats:
@@ -41,15 +43,18 @@ def _predicted(target: Target, trait: Trait, settings: Prediction, rows: Ints) -
     variances = None
     if fitted.variances:
         variances = Variances(*(trait.spread**2 * own.astype(float) for own in fitted.variances()))
+    none = Offsets(np.zeros(len(trait.values)), np.zeros(panel.n))
+    trained, own = fitted.offsets or none
+    offsets = Offsets(trait.spread * trained, trait.spread * own)
     if fitted.effects is None:
-        return Predicted(trait.values, values, None, np.nan, variances)
+        return Predicted(trait.values, values, None, np.nan, variances, offsets)
     effects = np.zeros(len(rows))
-    effects[np.searchsorted(rows, panel.rows)] = own = trait.spread * fitted.effects
-    constant = trait.values.mean() + trait.spread * np.mean(
-        fitted.values - panel.combined(fitted.effects[:, None])
+    effects[np.searchsorted(rows, panel.rows)] = tested = trait.spread * fitted.effects
+    constant = np.mean(
+        values - offsets.own - trait.spread * panel.combined(fitted.effects[:, None]).astype(float)
     )
-    intercept = constant - own @ (panel.mean + panel.store.ploidy / 2)
-    return Predicted(trait.values, values, effects, float(intercept), variances)
+    intercept = constant - tested @ (panel.mean + panel.store.ploidy / 2)
+    return Predicted(trait.values, values, effects, float(intercept), variances, offsets)
 
 
 def _baselines(trait: Trait, main: Predicted) -> Floats:
@@ -62,7 +67,8 @@ def _baselines(trait: Trait, main: Predicted) -> Floats:
         return trait.values
     grown, design = np.isfinite(trait.environments.values), trait.design
     absent = (len(grown) - grown.sum(axis=0)) / (len(grown) - 1)
-    left = without(trait.values - design.panel.combined(main.effects[:, None])[0], design.covariates)
+    fitted = design.panel.combined(main.effects[:, None])[0] + main.offsets.trained
+    left = without(trait.values - fitted, design.covariates)
     baselines: Floats = trait.values - absent * left
     return baselines
 
@@ -90,7 +96,8 @@ def _in_environment(
             slope = 1.0
     if rest is None:
         shift = float(np.mean(own - slope * means))
-        rest = Predicted(own, np.full(len(main.values), shift), np.zeros(design.panel.m), shift, None)
+        zeros = np.zeros(len(main.values))
+        rest = Predicted(own, zeros + shift, np.zeros(design.panel.m), shift, None, Offsets(0 * own, zeros))
     variances = None
     if main.variances and rest.variances:
         variances = Variances(
@@ -98,7 +105,8 @@ def _in_environment(
         )
     effects = None if main.effects is None or rest.effects is None else slope * main.effects + rest.effects
     values, intercept = slope * main.values + rest.values, slope * main.intercept + rest.intercept
-    return Predicted(observed, values, effects, intercept, variances)
+    offsets = main.offsets._replace(own=slope * main.offsets.own + rest.offsets.own)
+    return Predicted(observed, values, effects, intercept, variances, offsets)
 
 
 def predict(target: Target, trait: Trait, settings: Prediction) -> Iterator[tuple[str | None, Predicted]]:

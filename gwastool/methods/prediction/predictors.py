@@ -11,6 +11,7 @@ from gwastool.methods import tslrf
 from gwastool.methods.averaging import sample_effects
 from gwastool.methods.mblasso import mblasso
 from gwastool.methods.prediction import mixed
+from gwastool.methods.prediction.adjustments import Offsets, family_offsets, without_outliers
 from gwastool.methods.prediction.target import Target
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Prediction
@@ -26,6 +27,7 @@ class Fitted:
     values: Floats  # of the target's samples
     effects: Floats | None = None  # of the design's SNPs, if the values are their sum and a constant
     variances: Callable[[], mixed.Variances] | None = None
+    offsets: Offsets | None = None  # in the values, beside that sum
 
 
 def _blup(target: Target, response: Floats, ratio: float) -> tuple[Floats, Floats | None]:
@@ -44,18 +46,26 @@ def _lmm(target: Target, trait: Trait, settings: Prediction) -> Fitted:
 
 
 def _bayes(target: Target, trait: Trait, settings: Prediction) -> Fitted:
-    """The QTNs' expected effects, and BLUP of what they leave."""
-    draws = sample_effects(trait, _DRAWS)
+    """Any families' offsets, the QTNs' expected effects, and BLUP of what they leave."""
+    design, offsets = trait.design, family_offsets(target, trait)
+    rest = Trait(design, trait.standardised - offsets.trained, "raw") if offsets else trait
+    response, unit = (rest.values, rest.spread) if offsets else (trait.standardised, 1)
+    draws = sample_effects(Trait(design, unit * without_outliers(rest), "raw"), _DRAWS)
     trained, own = (
-        panel.take(draws.snps).combined(draws.expected[:, None])[0]
-        for panel in (trait.design.panel, target.panel)
+        panel.take(draws.snps).combined(draws.expected[:, None])[0] for panel in (design.panel, target.panel)
     )
-    values, effects = _blup(
-        target, trait.standardised - trained, draws.heritability / (1 - draws.heritability)
-    )
+    values, effects = _blup(target, response - trained, draws.heritability / (1 - draws.heritability))
     if effects is not None:
         effects[draws.snps] += draws.expected
-    return Fitted(values + own, effects, lambda: mixed.with_qtns(target, draws))
+
+    def variances() -> mixed.Variances:
+        before, left = mixed.with_qtns(target, draws)
+        if offsets is None:
+            return mixed.Variances(before, left)
+        between = offsets.trained.var()
+        return mixed.Variances(before + between, left + between * (offsets.own == 0))
+
+    return Fitted(values + own + (offsets.own if offsets else 0), effects, variances, offsets)
 
 
 def _mblasso(target: Target, trait: Trait, settings: Prediction) -> Fitted:

@@ -12,6 +12,7 @@ from gwastool.core.genotypes.interface import Store
 from gwastool.core.parallel import once
 from gwastool.methods.design import Design
 from gwastool.methods.genome import Genome
+from gwastool.methods.missing_patterns import MissingPatterns
 from gwastool.methods.relatedness import Relatedness
 from gwastool.settings.methods import Model
 
@@ -51,6 +52,12 @@ class Target:
     @once
     def markers(self) -> Markers:
         return Markers(self.design.panel.take(self.kinship_snps))
+
+    @once
+    def missing_patterns(self) -> tuple[Floats, Floats] | None:
+        """(axes, samples) for the design's samples, and for these."""
+        patterns = MissingPatterns.of(self.design.panel)
+        return (patterns.places, patterns.placed(self.panel)) if patterns else None
 
     def combined(self, loadings: Floats) -> Floats:
         """`Markers.combined`, for these samples."""
