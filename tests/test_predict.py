@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import polars as pl
 import pytest
 from conftest import DEMO, gwastool, table
 from helpers import random_copies, trait_on, write_panel, write_traits
@@ -263,3 +264,14 @@ def test_only_outliers_are_drawn_in():
     trait = trait_on(random_copies(3, 400, 160), values)
     moved = (trait.standardised - without_outliers(trait)) * trait.spread
     assert moved[5] > 5 and np.abs(np.delete(moved, 5)).max() < 1e-9
+
+
+def test_a_tab_in_a_new_lines_name_stays_in_its_cell(study, tmp_path):
+    _, inputs, copies, _ = study
+    new = pl.DataFrame(copies[:, -12:], [f"snp{index}" for index in range(400)], orient="col").fill_nan(None)
+    names = pl.DataFrame({"line": ["new\tone", *(f"new{index}" for index in range(11))]})
+    names.hstack(new.cast(pl.Int8)).write_csv(tmp_path / "new.csv")
+    gwastool("predict", *inputs, "--new", tmp_path / "new.csv", "--out", tmp_path / "o")
+    found = predicted(tmp_path / "o")
+    assert found["IID"][0] == "new one"
+    assert_allclose(found["PREDICTED"], predicted(study[0] / "o")["PREDICTED"][-12:], atol=1e-3)

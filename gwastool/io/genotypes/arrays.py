@@ -10,6 +10,7 @@ import polars as pl
 from gwastool.core import parallel
 from gwastool.core.genotypes.dosage_code import Coded, encode
 from gwastool.errors import InputError
+from gwastool.io.genotypes.checks import on_one_line
 from gwastool.io.genotypes.dataset import VARIANT_SCHEMA, Genotypes, with_fam_columns
 from gwastool.io.genotypes.spool import Part, spool
 
@@ -66,4 +67,4 @@ def genotypes_of(
         return Part(Coded.of(encode(copies if counts_a1 else ploidy - copies, ploidy)), ploidy=ploidy)
 
     blocks = parallel.blocks(len(bim), max(_CALLS_AT_ONCE // len(fam), 1))
-    return Genotypes(spool(origin, map(part, blocks))[0], bim, fam, origin)
+    return Genotypes(spool(origin, map(part, blocks))[0], on_one_line(bim), on_one_line(fam), origin)

@@ -35,3 +35,8 @@ def cut_short(path: Path, line: int) -> InputError:
     return InputError(
         f"{path}, line {line}: the file ends in mid-line, so it is truncated. Make or copy it again."
     )
+
+
+def on_one_line(names: pl.DataFrame) -> pl.DataFrame:
+    """A tab or a line break in a name would split the cells of the results."""
+    return names.with_columns(pl.col(pl.String).str.replace_many(["\t", "\n", "\r"], [" "]))

@@ -10,7 +10,7 @@ import polars as pl
 
 from gwastool.errors import InputError
 from gwastool.io.genotypes import maps
-from gwastool.io.genotypes.checks import check_names
+from gwastool.io.genotypes.checks import check_names, on_one_line
 from gwastool.io.genotypes.dataset import UNNAMED, Genotypes, samples_named
 from gwastool.io.genotypes.long_lines import scan_lines
 from gwastool.io.genotypes.maps import Map
@@ -181,4 +181,4 @@ def read_marker_table(path: Path, map_paths: Sequence[Path], source: GenotypeSou
         store, variants = spool(
             path, parts_of(grid, grid.rows if rows == "snps" else grid.columns, sites, source, stated)
         )
-    return Genotypes(store, variants, samples, path, snps.unit)
+    return Genotypes(store, on_one_line(variants), on_one_line(samples), path, snps.unit)
