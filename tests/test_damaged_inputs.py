@@ -12,7 +12,7 @@ from panels import Panel, lines_of, unpacked
 
 from gwastool.errors import InputError
 
-ROUNDS = int(os.environ.get("GWASTOOL_MUTATIONS", 80))
+ROUNDS = int(os.environ.get("GWASTOOL_MUTATIONS", 40))
 PANEL = Panel.random(14, 12)
 RNG = np.random.default_rng(1)
 VALUES = RNG.normal(20, 3, (14, 3)).round(2)

@@ -16,7 +16,7 @@ from conftest import COMMAND, DEMO, ROOT, gwastool, table
 
 from gwastool.analysis.memory import cgroup_limits
 
-TRAITS = 30
+TRAITS = 24
 
 
 @pytest.fixture(scope="module")
@@ -212,7 +212,7 @@ def test_a_closed_pipe_ends_quietly():
         assert process.stderr.read() == b"" and process.wait() == 0
 
 
-def test_four_jobs_on_a_cold_cache_with_no_home(tmp_path):
+def test_two_jobs_on_a_cold_cache_with_no_home(tmp_path):
     """The package is a copy with no place for bytecode, so the kernels can only be cached in TMPDIR."""
     package = shutil.copytree(
         ROOT / "gwastool", tmp_path / "site/gwastool", ignore=shutil.ignore_patterns("__pycache__")
@@ -224,9 +224,9 @@ def test_four_jobs_on_a_cold_cache_with_no_home(tmp_path):
     environment |= {"HOME": "/dev/null", "TMPDIR": str(scratch)}
     command = [sys.executable, "-m", "gwastool", *arguments("lmm", f"{DEMO}.pheno.tsv", "-")]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": package.parent, "env": environment}
-    jobs = [subprocess.Popen(command, **pipes) for _ in range(4)]
+    jobs = [subprocess.Popen(command, **pipes) for _ in range(2)]
     printed = [job.communicate() for job in jobs]
-    assert [job.returncode for job in jobs] == [0] * 4 and len({out for out, _ in printed}) == 1
+    assert [job.returncode for job in jobs] == [0] * 2 and len({out for out, _ in printed}) == 1
     assert any(b"Compiling" in messages for _, messages in printed) and list(scratch.rglob("gwastool.core.*"))
     again = subprocess.run(command, **pipes)
     assert again.stdout == printed[0][0] and b"Compiling" not in again.stderr

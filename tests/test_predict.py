@@ -268,9 +268,10 @@ def test_only_outliers_are_drawn_in():
 
 def test_a_tab_in_a_new_lines_name_stays_in_its_cell(study, tmp_path):
     _, inputs, copies, _ = study
-    new = pl.DataFrame(copies[:, -12:], [f"snp{index}" for index in range(400)], orient="col").fill_nan(None)
+    calls = np.array(["GG", "AG", "AA", "NN"])[np.nan_to_num(copies[:, -12:], nan=3).astype(int)]
+    new = pl.DataFrame({f"snp{index}": own for index, own in enumerate(calls)})
     names = pl.DataFrame({"line": ["new\tone", *(f"new{index}" for index in range(11))]})
-    names.hstack(new.cast(pl.Int8)).write_csv(tmp_path / "new.csv")
+    names.hstack(new).write_csv(tmp_path / "new.csv")
     gwastool("predict", *inputs, "--new", tmp_path / "new.csv", "--out", tmp_path / "o")
     found = predicted(tmp_path / "o")
     assert found["IID"][0] == "new one"
