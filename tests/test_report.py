@@ -16,7 +16,7 @@ from bed_reader import open_bed
 from conftest import DEMO, ROOT, gwastool, table
 from PIL import Image
 
-from gwastool.report import genome_figures, highlights, page, scan, shared_loci, style
+from gwastool.report import genome_figures, highlights, page, scan, shared_loci, style, trait_figures
 from gwastool.report.call_tables import MARK
 from gwastool.report.gallery import file_stems
 from gwastool.report.genome import Genome
@@ -341,3 +341,9 @@ def test_a_label_prefers_a_symbol_in_the_region():
         )
         ranked = highlights.ranked(genes, calls, highlights.Highlights().genes)
         assert highlights.labelled(calls, ranked)["LABEL"].item() == expected
+
+
+def test_a_missing_genotype_does_not_count_as_the_lowering_allele():
+    lines = pl.DataFrame({"COPIES": ["2,0", "2,2", ".,0", "0,0", ".,."], "OBSERVED": [1.0, 2, 3, 4, 5]})
+    counts, values = trait_figures.raising_alleles(lines)
+    assert counts.tolist() == [2, 4, 2, 0] and values.tolist() == [1, 2, 3, 4]

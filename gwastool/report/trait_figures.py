@@ -114,11 +114,22 @@ def by_genotype(
     return figure
 
 
+def raising_alleles(lines: pl.DataFrame) -> tuple[Ints, Floats]:
+    """The counts and the values of lines with most of the genotypes. A missing one counts as the median."""
+    copies = lines["COPIES"].str.split(",").explode().cast(pl.Float64, strict=False).to_numpy()
+    known = np.isfinite(copies := copies.reshape(len(lines), -1))
+    usual = np.nanquantile(copies, 0.5, axis=0, method="lower")
+    kept = (shares := known.mean(axis=1)) >= min(0.5, shares.max())
+    return np.rint(np.where(known, copies, usual).sum(axis=1)).astype(int)[kept], lines[
+        "OBSERVED"
+    ].to_numpy()[kept]
+
+
 def by_raising_alleles(lines: pl.DataFrame, trait_label: str) -> Figure:
     """Of lines with a value."""
     scored, figure = is_scored(lines["OBSERVED"]), Figure((4.2, 2.7))
     axes = style.add_axes(figure, 0.72, 0.48, 0.5 if scored else 0.15, 0.32)
-    numbers, values = lines["N_RAISING"].to_numpy(), lines["OBSERVED"].to_numpy()
+    numbers, values = raising_alleles(lines)
     step = max(int(np.gcd.reduce(numbers - numbers.min())), 1)  # inbred lines have even numbers
     step *= -(-int(np.ptp(numbers) // step + 1) // _MOST_BARS)
     places = numbers - (numbers - numbers.min()) % step
