@@ -30,6 +30,7 @@ _CALL_COLUMNS = {
 }
 _MOST_GENES = 8
 MARK = "\N{BLACK STAR}"
+MARKED_NAME = pl.when("MARKED").then(MARK + pl.col("GENE")).otherwise("GENE")
 
 
 def some(names: list[str], most: int) -> str:
@@ -56,6 +57,10 @@ def gene_names(call: dict[str, Any]) -> list[str]:
 def strongest_first(calls: pl.DataFrame) -> pl.DataFrame:
     strength = [column for column in ("LOG10P", "IMPORTANCE") if column in calls.columns]
     return calls.sort(strength, descending=True, nulls_last=True, maintain_order=True)
+
+
+def both_ends(rows: pl.DataFrame, count: int) -> pl.DataFrame:
+    return rows if len(rows) <= 2 * count else pl.concat([rows.head(count), rows.tail(count)])
 
 
 def _cells(call: dict[str, Any], unit: Unit) -> dict[str, Cell]:
@@ -96,7 +101,7 @@ def calls_table(calls: pl.DataFrame, caption: str, unit: Unit, with_trait: bool 
 def genes_table(genes: pl.DataFrame, file: str) -> Table:
     """Of `highlights.ranked` genes."""
     shown = genes.filter(pl.int_range(pl.len()).over("CALL") < _MOST_GENES).with_columns(
-        GENE=pl.when("MARKED").then(MARK + pl.col("GENE")).otherwise("GENE"),
+        GENE=MARKED_NAME,
         INSIDE=pl.when("INSIDE").then(pl.lit("yes")).otherwise(pl.lit("no")),
     )
     caption = "Genes near the calls: those with a symbol in the region first, and then the nearest."

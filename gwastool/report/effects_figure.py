@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from gwastool.report import style
 from gwastool.wording import listed_name
@@ -39,6 +38,6 @@ def by_environment(call: dict[str, Any], rows: pl.DataFrame, own_units: bool) ->
     axes.set_xlabel(
         f"Effect of a copy of allele {style.shorten(call['A1'], 8)}" + ", in standard errors" * own_units
     )
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(style.round_ticks(5))
     axes.set_title(f"Call {call['CALL']}")
     return figure

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from gwastool import schema
 from gwastool.report import style
@@ -41,7 +40,7 @@ def _overall_figure(rows: pl.DataFrame, methods: list[str]) -> Figure:
             )
         axes.set(xlabel=_OVERALL[metric], ylim=(len(methods) - 0.4, -0.6), yticks=[])
         axes.set_xlim(0, 1 if "POWER" in metric else None)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(style.round_ticks(4))
     row[0].set_yticks(range(len(methods)), [style.shorten(method, 24) for method in methods])
     return figure
 

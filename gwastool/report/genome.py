@@ -5,7 +5,6 @@ import re
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.io.chromosomes import chromosome_ranks
@@ -126,7 +125,7 @@ def label_positions(
     if held_in == "cM":
         unit, name = STEPS_A_CENTIMORGAN, held_in
     axes.set_xlim(start - shift, end - shift)
-    round_positions = MaxNLocator(7, steps=[1, 2, 5, 10], integer=True).tick_values(start, end)
+    round_positions = style.round_ticks(7, integer=True).tick_values(start, end)
     ticks = [tick for tick in round_positions if max(start, 0) <= tick <= end]
     decimals = max((len(f"{tick / unit:.6f}".rstrip("0").partition(".")[2]) for tick in ticks), default=0)
     axes.set_xticks([tick - shift for tick in ticks], [f"{tick / unit:,.{decimals}f}" for tick in ticks])

@@ -7,7 +7,6 @@ import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv
 
 from gwastool.core.arrays import Floats, Ints
@@ -138,7 +137,7 @@ def manhattan(
 
     axes.set_ylim(0, 1.14 * max(y.max(), call_y.max(initial=0), cutoff, 1))
     axes.set_ylabel(style.LOG_P)
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(style.round_ticks(6, integer=True))
     genome.label(axes)
     _label_calls(axes, call_x, call_y, calls, np.column_stack([x[shown], y[shown]]))
     _mark_genes(axes, genome, marked)
@@ -160,7 +159,7 @@ def qq(trait: str, scan: Scan, inflation: float | None) -> Figure:
     axes.set(xlim=(0, 1.05 * expected[0]), ylim=(0, 1.08 * max(observed[0], high[0])))
     axes.set(xlabel=f"Expected {style.LOG_P}", ylabel=f"Observed {style.LOG_P}")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(style.round_ticks(6, integer=True))
     if inflation is not None:
         axes.text(0.05, 0.96, f"λ = {inflation:.2f}", transform=axes.transAxes, va="top")
     _title(axes, trait, 22)
@@ -190,7 +189,7 @@ def scores(
         axes.axhline(lod_cutoff, **style.CUTOFF)
     values = candidates["SCORE"].to_numpy()
     axes.set_ylim(1.2 * values.min(initial=0), 1.18 * values.max(initial=lod_cutoff or 1))
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(style.round_ticks(6))
     axes.set_ylabel("Importance (%IncMSE)" if lod_cutoff is None else "LOD")
     genome.label(axes, bands=True)
     _label_calls(axes, call_x, call_y, called, np.column_stack([genome.x(candidates), values]))

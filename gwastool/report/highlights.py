@@ -11,7 +11,7 @@ from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.io.genes import Genes, has_symbol, is_annotation, read_genes
 from gwastool.io.text import open_text
-from gwastool.report.call_tables import MARK
+from gwastool.report.call_tables import MARKED_NAME
 from gwastool.report.finished import FinishedRun
 from gwastool.report.page import Text
 from gwastool.wording import count_of, some_of
@@ -117,7 +117,6 @@ def labelled(calls: pl.DataFrame, genes: pl.DataFrame | None) -> pl.DataFrame:
     if genes is None:
         calls = calls.with_columns(GENE=pl.lit(None, pl.String))
     else:
-        name = pl.when("MARKED").then(MARK + pl.col("GENE")).otherwise("GENE")
-        best = genes.unique(["TRAIT", "CALL"], keep="first").select("TRAIT", "CALL", GENE=name)
+        best = genes.unique(["TRAIT", "CALL"], keep="first").select("TRAIT", "CALL", GENE=MARKED_NAME)
         calls = calls.join(best, on=["TRAIT", "CALL"], how="left", maintain_order="left")
     return calls.with_columns(LABEL=pl.coalesce("GENE", pl.col("SNP").replace(".", None)))

@@ -10,7 +10,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch
-from matplotlib.ticker import MaxNLocator
 
 from gwastool.io.positions import Unit
 from gwastool.report import style
@@ -154,7 +153,7 @@ def _draw_snps(figure: Figure, axes: Axes, locus: Locus) -> None:
     (lead,) = axes.plot(locus.call["BP"], locus.lead_height, clip_on=False, **style.CALL)
     axes.set_ylim(0, 1.1 * (heights.max(initial=locus.lead_height) or 1))
     axes.set_ylabel(locus.height_label)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(style.round_ticks(5))
     start, end = locus.searched
     start, end = positions.astype(float).min(initial=start), positions.astype(float).max(initial=end)
     label_positions(

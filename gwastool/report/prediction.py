@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from gwastool import schema
 from gwastool.report import style, workers
+from gwastool.report.call_tables import both_ends
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery, file_stems
 from gwastool.report.page import Block, Section, Table, Text
@@ -34,7 +34,7 @@ def _chosen(
 def _scatter(axes: Axes, x: pl.Series, y: pl.Series, colour: str = style.BLUE) -> None:
     axes.plot(x, y, color=colour, alpha=0.6, ms=2.6 if len(x) < 1000 else 1.3, rasterized=True, **style.DOT)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(style.round_ticks(4))
 
 
 def _against_observed(axes: Axes, rows: pl.DataFrame) -> None:
@@ -151,7 +151,7 @@ def _trait_section(job: tuple[Gallery, str, str, pl.DataFrame]) -> Section:
     )
     picture = gallery.add(f"{stem}.predicted", caption, partial(_predicted_figure, trait, rows), detail=1)
     ranked = rows.sort("PREDICTED", descending=True, maintain_order=True).with_row_index("RANK", 1)
-    ends = ranked.filter((pl.col("RANK") <= _BEST_LINES) | (pl.col("RANK") > len(rows) - _BEST_LINES))
+    ends = both_ends(ranked, _BEST_LINES)
     header = {
         "RANK": "Rank",
         "IID": "Line",

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from gwastool import schema
 from gwastool.report import style
@@ -30,8 +29,8 @@ def _histogram(axes: Axes, rows: pl.DataFrame, column: str, label: str, cutoff: 
     )
     axes.stairs(everything, edges, fill=True, color=style.ORANGE, lw=0, label="Removed")
     axes.stairs(kept, edges, fill=True, color=style.BLUE, lw=0, label="Kept")
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(style.round_ticks(4))
+    axes.yaxis.set_major_locator(style.round_ticks(5, integer=True))
     if cutoff is not None:
         axes.axvline(cutoff, **style.CUTOFF)
 

@@ -36,7 +36,7 @@ def _components_figure(components: Floats, shares: Sequence[float], groups: Ints
             look = {"color": style.colour(group), "ms": 3, "mew": 0, "alpha": 0.8, "label": f"Q{group + 1}"}
             axes.plot(points[:, across], points[:, up], style.marker(group), **look)  # type: ignore[arg-type]
         axes.set(xlabel=label(across), ylabel=label(up))
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(style.round_ticks(4))
     row[-1].bar(np.arange(len(shares)) + 1, np.multiply(shares, 100), color=style.GREY)
     row[-1].set(xlabel="Component", ylabel="Variance explained (%)", xlim=(0.3, len(shares) + 0.7))
     row[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -7,6 +7,7 @@ import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -109,6 +110,10 @@ def panels(width: float, height: float, count: int) -> tuple[Figure, list[Axes]]
     """A row of axes, laid out around their labels."""
     figure = Figure((width, height), layout="constrained")
     return figure, [figure.add_subplot(1, count, index + 1) for index in range(count)]
+
+
+def round_ticks(most: int, integer: bool = False) -> MaxNLocator:
+    return MaxNLocator(most, integer=integer, steps=[1, 2, 5, 10])
 
 
 def size_in_points(axes: Axes) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import polars as pl
 from gwastool import schema
 from gwastool.errors import InputError
 from gwastool.report import effects_figure, genome_figures, highlights, locus_figures, trait_figures
-from gwastool.report.call_tables import calls_table, genes_table, some, strongest_first
+from gwastool.report.call_tables import both_ends, calls_table, genes_table, some, strongest_first
 from gwastool.report.finished import FinishedRun
 from gwastool.report.gallery import Gallery
 from gwastool.report.genome import Genome
@@ -138,11 +138,7 @@ class TraitResults:
             "The trait against the number of alleles that raise it. The calls were chosen on these same "
             "lines, so new lines will show a weaker trend."
         )
-        ends = (
-            lines
-            if len(lines) <= 2 * _BEST_LINES
-            else pl.concat([lines.head(_BEST_LINES), lines.tail(_BEST_LINES)])
-        )
+        ends = both_ends(lines, _BEST_LINES)
         header, rows = (
             ["Line", "Observed", "Raising alleles", "Sum of effects"],
             ends["IID", "OBSERVED", "N_RAISING", "EFFECT_SUM"].rows(),

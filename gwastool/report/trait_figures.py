@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.report import style
@@ -92,7 +92,7 @@ def by_genotype(
     if counts is None:
         _draw_boxes(axes, rows)
         axes.set_ylabel(style.shorten(trait_label, 26))
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(style.round_ticks(6))
     else:
         copies, values, sizes = (counts[name].to_numpy() for name in ("COPIES", "OBSERVED", "len"))
         _draw_shares(axes, np.searchsorted([row["COPIES"] for row in rows], copies) + 1, values, sizes, 0.7)

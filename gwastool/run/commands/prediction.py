@@ -35,7 +35,7 @@ def run_crossval(request: CrossvalRequest) -> None:
     report_failures(failures)
 
 
-def _summarise_predictions(method: str, run: Session) -> None:
+def _summarise_predictions(tables: list[schema.Table], run: Session) -> None:
     rows = scan_table(run.outputs.stage(schema.PREDICTED.suffix), schema.PREDICTED)
     grown = pl.col("OBSERVED").is_not_null()
     groups = rows.group_by("TRAIT", GROWN=grown, maintain_order=True).agg(pl.len(), pl.mean("RELIABILITY"))
@@ -49,7 +49,7 @@ def _summarise_predictions(method: str, run: Session) -> None:
         log.info("%s: %s", own["TRAIT"][0], ", and ".join(parts))
     if len(traits) > _TRAITS_SHOWN:
         log.info("and %s more", f"{len(traits) - _TRAITS_SHOWN:,}")
-    offsets = run.outputs.stage(schema.OFFSETS.suffix) if method == "bayes" else None
+    offsets = run.outputs.stage(schema.OFFSETS.suffix) if schema.OFFSETS in tables else None
     if offsets and len(scan_table(offsets, schema.OFFSETS).head(1).collect()):
         log.info(
             "Families that show in the missing calls differ by more than their SNPs explain. "
@@ -58,9 +58,7 @@ def _summarise_predictions(method: str, run: Session) -> None:
 
 
 def run_predict(request: PredictRequest) -> None:
-    method = request.prediction.method[0]
-    failures = run_traits(
-        request, "predict", schema.prediction_tables(method), partial(_summarise_predictions, method)
-    )
+    tables = schema.prediction_tables(request.prediction.method[0])
+    failures = run_traits(request, "predict", tables, partial(_summarise_predictions, tables))
     plot_if_asked(request)
     report_failures(failures)
