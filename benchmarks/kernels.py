@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import markdown, run
 from gwastool.core import parallel
 from gwastool.core.covariance.choice import covariance_of
-from gwastool.core.covariance.kinship import relationship_sum
 from gwastool.core.forest.forest import grow_forest
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.stores import store_of
@@ -65,7 +64,7 @@ def kernel_table(work):
             reading,
         ),
         ("products with 32 vectors, 1M SNPs", lambda: panel.squared_products(vectors), by_blas, flop * 64e9),
-        ("kinship, 50,000 SNPs", lambda: relationship_sum(part, np.arange(part.m)), by_blas, flop * 5e10),
+        ("kinship, 50,000 SNPs", part.relationship_sum, by_blas, flop * 5e10),
         ("EMMAX scan, 50,000 SNPs", lambda: scanner.scan([null], exact=False), by_blas, flop * 1e11),
         ("exact scan, 50,000 SNPs", lambda: scanner.scan([null], exact=True), by_blas, flop * 1e11),
     ):

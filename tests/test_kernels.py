@@ -9,6 +9,7 @@ from sklearn.metrics import mutual_info_score
 from gwastool.core import parallel, ranking
 from gwastool.core.covariance.choice import covariance_of
 from gwastool.core.covariance.kinship import kinship
+from gwastool.core.genotypes.interface import Panel
 from gwastool.core.regression import screens
 from gwastool.core.regression.em_blasso import em_blasso
 from gwastool.core.regression.least_squares import lod_scores
@@ -57,6 +58,38 @@ def test_products_are_within_their_stated_error(case, count):
     exact, typical = np.square(dense @ vectors.T) * weights, np.sqrt(panel.sum_squares / panel.n)
     assert (np.abs(np.sqrt(sums) - np.sqrt(exact.sum(axis=1))) < 0.006 * typical).all()
     assert (np.abs(np.sqrt(peaks) - np.sqrt(exact.max(axis=1))) < 0.006 * typical).all()
+
+
+@pytest.mark.parametrize("count", [1, 3, 6, 40])
+@pytest.mark.parametrize(("m", "n"), [(1, 9), (67, 125), (67, 133), (150, 1024), (130, 4203)])
+def test_products_and_combinations_are_those_of_the_matrix_with_either_allele(count, m, n):
+    random, copies = np.random.default_rng(count), random_copies(m, m, n)
+    copies[random.random(copies.shape) < random.choice([0, 0.02, 0.3], (m, 1))] = np.nan
+    samples = np.flatnonzero(random.random(n) < (0.9 if n % 2 else 1))
+    (panel, dense), swapped = panel_of(copies, samples), panel_of(2 - copies, samples)[0]
+    vectors, coefficients = random.normal(size=(count, panel.n)), random.normal(size=(panel.m, count))
+    for kind in type(panel), Panel:
+        for found, expected, typical in (
+            (kind.products(panel, vectors), dense @ vectors.T, np.sqrt(panel.sum_squares.mean())),
+            (kind.combined(panel, coefficients), coefficients.T @ dense, np.sqrt(panel.m) * dense.std()),
+        ):
+            np.testing.assert_allclose(found, expected, atol=0.008 * typical)
+    np.testing.assert_array_equal(swapped.products(vectors), -panel.products(vectors))
+    np.testing.assert_array_equal(swapped.combined(coefficients), -panel.combined(coefficients))
+
+
+def test_a_kinship_by_tables_is_the_dense_one_with_any_threads():
+    random = np.random.default_rng(0)
+    copies = random.binomial(2, random.beta(0.4, 1, (8000, 1)), (8000, 701)).astype(float)
+    copies[random.random(copies.shape) < 0.03] = np.nan
+    panel, dense = panel_of(copies, np.flatnonzero(random.random(701) < 0.9))
+    found, errors = kinship(panel), kinship(panel) - dense_kinship(dense)
+    assert 1e-7 < errors.std() < 0.005 / np.sqrt(panel.m) and np.abs(errors).max() < 5e-4
+    parallel.set_threads(3)
+    try:
+        np.testing.assert_array_equal(kinship(panel).T, found)
+    finally:
+        parallel.set_threads(1)
 
 
 def test_pearson_screen_keeps_the_most_correlated(case):

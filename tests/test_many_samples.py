@@ -13,7 +13,6 @@ import gwastool
 from gwastool.analysis import memory
 from gwastool.core.covariance import choice
 from gwastool.core.covariance.iterative.frame import Frame
-from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.fit import Fit
 from gwastool.errors import InputError
 from gwastool.methods.prediction.crossval import cross_validate, make_folds
@@ -48,21 +47,6 @@ def both_ways(monkeypatch, method, panel, traits=None, **options):
 def assert_close_logs(ours, exact, share):
     """With so few samples the random trace is noisier than where this covariance is used."""
     assert (np.abs(ours - exact) <= np.maximum(0.05, share * exact)).all()
-
-
-@pytest.mark.parametrize("count", [1, 3, 5, 40])
-@pytest.mark.parametrize(("m", "n"), [(67, 133), (130, 4203)])
-def test_products_and_combinations_are_those_of_the_matrix(count, m, n):
-    random, copies = np.random.default_rng(count), random_copies(m, m, n).astype(float)
-    copies[random.random(copies.shape) < 0.1] = np.nan
-    panel, dense = panel_of(copies, np.flatnonzero(random.random(n) < 0.9))
-    vectors, coefficients = random.normal(size=(count, panel.n)), random.normal(size=(panel.m, count))
-    for kind in type(panel), Panel:
-        for found, expected in (
-            (kind.products(panel, vectors), dense @ vectors.T),
-            (kind.combined(panel, coefficients), coefficients.T @ dense),
-        ):
-            assert_allclose(found, expected, atol=0.01 * expected.std())
 
 
 def test_a_frame_is_a_rotation_that_starts_with_its_axes():
@@ -120,7 +104,10 @@ def test_the_scan_agrees(monkeypatch, panel, options):
     ("method", "panel"), [(gwastool.mblasso, "families"), (gwastool.tslrf, "unrelated")], indirect=["panel"]
 )
 def test_the_calls_agree(monkeypatch, panel, method):
-    exact, ours = (run.qtn.sort("SNP") for run in both_ways(monkeypatch, method, panel, screen_size=60))
+    # A locus whose probability is near one half would be called or not by the chain's luck.
+    runs = both_ways(monkeypatch, method, panel, screen_size=60, fdr=0.02)
+    assert_allclose(*(run.loci["PROBABILITY"][:5] for run in runs), atol=0.25)
+    exact, ours = (run.qtn.sort("SNP") for run in runs)
     assert ours["SNP"].to_list() == exact["SNP"].to_list() and len(ours) >= 3
     assert_close_logs(ours["LOG10P"].to_numpy(), exact["LOG10P"].to_numpy(), 0.02)
     assert_allclose(ours["BETA", "SE"], exact["BETA", "SE"], rtol=0.02)

@@ -131,6 +131,26 @@ def streamed[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]
         outcomes.clear()
 
 
+def ahead[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`work` on every item in turn. While the caller uses one result, a free thread prepares the next."""
+
+    def assist(item: Item) -> Result:
+        try:
+            return work(item)
+        finally:
+            _budget.add(-1)
+
+    prepared: Future[Result] | None = None
+    for index, item in enumerate(items):
+        if prepared:
+            with idle():
+                wait([prepared])
+        result = prepared.result() if prepared else work(item)
+        free = index + 1 < len(items) and _budget.take()
+        prepared = _pool.submit(assist, items[index + 1]) if free else None
+        yield result
+
+
 def together(*tasks: Callable[[], Any]) -> list[Any]:
     """The results of different tasks, which run side by side."""
     return each(lambda task: task(), tasks)

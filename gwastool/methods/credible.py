@@ -81,8 +81,9 @@ def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) 
         ]
 
     blocks = parallel.blocks(len(leads), _LEADS_TOGETHER if fit.covariance.exact else 1)
-    for wave in parallel.blocks(len(blocks), 4 * min(parallel.threads(), 4)):
-        for found in parallel.each(together, blocks[wave]):
+    waves = parallel.blocks(len(blocks), 4 * min(parallel.threads(), 4))
+    for parts in parallel.ahead(lambda wave: parallel.each(together, blocks[wave]), waves):
+        for found in parts:
             yield from found
 
 

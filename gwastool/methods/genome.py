@@ -111,12 +111,13 @@ class Genome:
 
     def linked(self, snps: Ints, others: Ints) -> Bools:
         """(snps, others): which pairs are one locus."""
-        rows, columns = (self.panel.standardised(part, np.float32) for part in (snps, others))
-        # An r2 of exactly one half is common among rare alleles, and rounding must not decide it.
-        linked: Bools = np.abs(rows @ columns.T) > np.float32(self.panel.n * np.sqrt(LOCUS_R2 + 1e-4))
         own, theirs = self.positions[snps, None], self.positions[others]
         placed = (own > 0) & (theirs > 0)
-        if self.in_bp:
-            linked |= (own >= theirs - LOCUS_BP) & (own <= theirs + LOCUS_BP) & placed
-        linked &= (self.chromosomes[snps, None] == self.chromosomes[others]) | ~placed
-        return linked
+        linked: Bools = (self.chromosomes[snps, None] == self.chromosomes[others]) | ~placed
+        possible = np.flatnonzero(linked.any(axis=0))
+        rows = self.panel.standardised(snps, np.float32)
+        columns = rows if others is snps else self.panel.standardised(others[possible], np.float32)
+        # An r2 of exactly one half is common among rare alleles, and rounding must not decide it.
+        near = self.in_bp & placed & (own >= theirs - LOCUS_BP) & (own <= theirs + LOCUS_BP)
+        near[:, possible] |= np.abs(rows @ columns.T) > np.float32(self.panel.n * np.sqrt(LOCUS_R2 + 1e-4))
+        return linked & near

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.mixed.fit import Fit, embedded_rows
 from gwastool.core.mixed.model import Model
@@ -115,8 +116,12 @@ def locus_tests(
 ) -> tuple[Tests, Floats]:
     """Given the calls. Also returns what the prior leaves of a real effect."""
     design, panel = trait.design, trait.design.panel
-    tests, fit = _given_calls(nulls.tested, leads, calls, panel.store.ploidy)
-    raw = _on_own_scale(nulls.raw, leads, calls, panel.store.ploidy) if trait.tests_scores else tests
+    ploidy = panel.store.ploidy
+    (tests, fit), raw = parallel.together(
+        lambda: _given_calls(nulls.tested, leads, calls, ploidy),
+        lambda: _on_own_scale(nulls.raw, leads, calls, ploidy) if trait.tests_scores else None,
+    )
+    raw = raw or tests
     if not fit.covariance.exact and len(plain := calls[~leads.nonadditive[calls]]):
         factors = np.sqrt(_length_errors(design, fit, leads.snps[plain]))
         for own in (tests, raw)[: 1 + trait.tests_scores]:

@@ -4,11 +4,10 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import NOWHERE, Covariance
+from gwastool.core.covariance.interface import NOWHERE, Covariance, embedding_blocks
 from gwastool.methods.design import Design
 from gwastool.methods.sampling_space import SamplingSpace
 
-_EMBEDDED_TOGETHER = 1 << 21  # values
 _UNPOSED = 0.02  # a share of the residual variance
 
 
@@ -41,7 +40,7 @@ class PoolColumns:
             own = terms[new[block]]
             columns[new[block]] = self.covariance.embed(self._space.rows(own), self._sites(own))
 
-        parallel.each(embed, panel.blocks(len(new), _EMBEDDED_TOGETHER))
+        parallel.each(embed, embedding_blocks(len(new), panel.n))
         self._terms, self._columns = terms, columns
         return columns
 

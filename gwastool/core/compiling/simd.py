@@ -81,6 +81,14 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 
 @intrinsic
+def load_as(_: Any, array: Any, offset: Any, count: Any, dtype: Any) -> Any:
+    """The bytes at any offset, as lanes of another type."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    return _loader(Lanes(dtype.dtype, count.literal_value), array, offset, count, dtype)
+
+
+@intrinsic
 def load_word(_: Any, array: Any, offset: Any) -> Any:
     """The eight bytes at any offset, as an int64."""
     return _loader(types.int64, array, offset)
@@ -164,6 +172,29 @@ def to_float(_: Any, lanes: Any, dtype: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
         return convert(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), build
+
+
+@intrinsic
+def widened(_: Any, lanes: Any, dtype: Any) -> Any:
+    """Unsigned lanes as a wider type of integer."""
+    result = Lanes(dtype.dtype, lanes.count)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), build
+
+
+@intrinsic
+def rounded(_: Any, lanes: Any, dtype: Any) -> Any:
+    """Float lanes as the nearest integers of a signed type, which must hold them."""
+    result, name = Lanes(dtype.dtype, lanes.count), f"llvm.rint.v{lanes.count}f{lanes.dtype.bitwidth}"
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = _call_llvm(builder, name, values[0].type, values[0])
+        return builder.fptosi(whole, context.get_value_type(result))
 
     return result(lanes, dtype), build
 

@@ -8,7 +8,7 @@ from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import Covariance
 from gwastool.core.covariance.iterative.covariance import Iterative
 from gwastool.core.covariance.iterative.lanczos import MOST_RANK
-from gwastool.core.covariance.kinship import KINSHIP_SNPS, kinship, kinship_snps, relationship_sum
+from gwastool.core.covariance.kinship import KINSHIP_SNPS, kinship, kinship_snps
 from gwastool.core.covariance.spectral import Spectrum
 from gwastool.core.genotypes.interface import Panel
 
@@ -52,5 +52,5 @@ def covariances_without(panel: Panel, order: Ints, parts: Sequence[Ints]) -> Ite
     snps = kinship_snps(panel)
     if has_many_samples(panel.n):
         return (_iterative(panel, order, np.setdiff1d(snps, part)) for part in parts)
-    whole = relationship_sum(panel, snps)
-    return (covariance_from(whole - relationship_sum(panel, part)) for part in parts)
+    whole = panel.take(snps).relationship_sum()
+    return (covariance_from(whole - panel.take(part).relationship_sum()) for part in parts)

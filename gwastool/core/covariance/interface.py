@@ -13,10 +13,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 
 NOWHERE = -1  # the site of a row that is no SNP
 Lengths = Callable[[tuple[float, ...]], Floats]  # from some ratios to (rows, ratios) x'V^-1 x
+
+
+def embedding_blocks(count: int, n: int) -> list[slice]:
+    """Parts of `count` rows, large enough to be worth reading every axis for."""
+    return parallel.blocks(count, max(96, 2**18 // n))
 
 
 class Whitening:

@@ -7,50 +7,15 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.compiling.jit import kernel
 from gwastool.core.compiling.random import random_below
-from gwastool.core.forest.sorting import Networks, sorting_networks
-from gwastool.core.forest.tree import LEAF, MOST_RANKS, MOST_WEIGHT, Tree, grow
+from gwastool.core.forest.scoring import add_rises, leaves_of
+from gwastool.core.forest.sorting import LANES, Networks, sorting_networks
+from gwastool.core.forest.tree import MOST_RANKS, MOST_WEIGHT, Tree, grow, shuffle
 
 _TREES_A_BLOCK = 25
 # With more samples than ranks, a tree draws only so many, is scored on as many, and cuts between quantiles.
 _DRAWS_OF_MANY = 2000
-
-
-@inlined
-def _descend(tree: Tree, values: Floats, node: int, row: int, swapped: int, donor: int) -> Any:
-    """The prediction for a row from `node` down, taking the variable `swapped` from the row `donor`."""
-    at = np.uint64(node)
-    while tree.variable[at] != LEAF:
-        variable = tree.variable[at]
-        source = donor if variable == swapped else row
-        at = np.uint64(tree.left[at] + (values[np.uint64(source), np.uint64(variable)] > tree.value[at]))
-    return tree.value[at]
-
-
-@inlined
-def _score(
-    tree: Tree, values: Floats, trait: Floats, out_of_bag: Ints, state: Any, rises: Floats, seen: Ints
-) -> None:
-    """Add to `rises` each variable's rise in mean squared error when permuted among the out-of-bag rows.
-
-    A row's prediction can only change from the first node on its path that uses the variable.
-    """
-    donors = out_of_bag.copy()
-    for index in range(1, len(donors)):
-        other = random_below(state, index + 1)
-        donors[index], donors[other] = donors[other], donors[index]
-    for index in range(len(out_of_bag)):
-        row, node = out_of_bag[index], 0
-        error = (_descend(tree, values, 0, row, LEAF, row) - trait[row]) ** 2
-        seen[-1] += 1
-        while tree.variable[node] != LEAF:
-            variable = tree.variable[node]
-            if seen[variable] != seen[-1]:
-                seen[variable] = seen[-1]
-                permuted = _descend(tree, values, node, row, variable, donors[index])
-                rises[variable] += ((permuted - trait[row]) ** 2 - error) / len(out_of_bag)
-            node = tree.left[node] + (values[row, variable] > tree.value[node])
 
 
 @kernel
@@ -86,27 +51,28 @@ def _grow_block(
     out-of-bag prediction and 1. `keys` is scratch for sorting.
     """
     n, count = ranks.shape
-    tree = Tree(np.empty(2 * draws, np.int64), np.empty(2 * draws, np.int64), np.empty(2 * draws))
-    weights, out_of_bag, variables = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(count, np.int64)
-    rises, seen = np.zeros(count), np.zeros(count + 1, np.int64)
+    links = np.empty((3, 2 * draws), np.int32)
+    tree, laid = (
+        Tree(links[0], links[1], links[2], np.empty(2 * draws)),
+        np.empty((draws, count + LANES), np.uint16),
+    )
+    weights, unseen, rises = np.empty(n, np.int64), np.empty(len(values), np.int64), np.zeros(count)
     for index in range(len(seeds)):
         state = seeds[index : index + 1]
-        for variable in range(count):
-            variables[variable] = variable
         bootstrap(state, draws, weights)
-        grow(values, ranks, trait, weights, mtry, state, networks, keys, variables, tree)
+        grow(values, ranks, trait, weights, mtry, state, networks, keys, laid, tree)
         left_out = 0
         for row in range(n):
-            out_of_bag[left_out], left_out = row, left_out + (weights[row] == 0)
-        for place in range(draws if left_out > draws else 0):
-            other = place + random_below(state, left_out - place)
-            out_of_bag[place], out_of_bag[other] = out_of_bag[other], out_of_bag[place]
+            unseen[left_out], left_out = row, left_out + (weights[row] == 0)
+        shuffle(unseen[:left_out], draws if left_out > draws else 0, state)
         left_out = min(left_out, draws)
-        for place in range(left_out + len(values) - n):
-            row = out_of_bag[place] if place < left_out else n + place - left_out
-            by_row[0, row] += _descend(tree, values, 0, row, LEAF, row)
-            by_row[1, row] += 1
-        _score(tree, values, trait, out_of_bag[:left_out], state, rises, seen)
+        for row in range(n, len(values)):
+            unseen[left_out + row - n] = row
+        leaves = leaves_of(tree, values, unseen[: left_out + len(values) - n])
+        for place in range(len(leaves)):
+            by_row[0, unseen[place]] += tree.value[leaves[place]]
+            by_row[1, unseen[place]] += 1
+        add_rises(tree, values, trait, unseen[:left_out], leaves, state, rises)
         for variable in range(count):
             by_variable[0, variable] += rises[variable]
             by_variable[1, variable] += rises[variable] ** 2

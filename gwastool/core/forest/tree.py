@@ -1,6 +1,8 @@
 """Grows one regression tree (Breiman et al. 1984), trying 16 variables at a time.
 
-Each sample's rank on a variable, its weight and its response share one 32-bit key.
+Each sample's rank on a variable, its weight and its response share one 32-bit key. A tree shuffles the
+variables once, and each node draws runs of 16 from that order. Its variables are then a simple random sample,
+as if drawn one by one, and their ranks lie side by side.
 """
 
 from typing import Any, NamedTuple
@@ -17,6 +19,7 @@ LARGEST_LEAF = 5
 MOST_WEIGHT, MOST_RANKS = 15, 4096
 _WEIGHT_BITS = 4
 LEAF = -1
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 @inlined
@@ -44,7 +47,31 @@ def _best_cuts(keys: Ints, size: int, bits: int, weight: int, total: int) -> Any
 class Tree(NamedTuple):
     variable: Ints  # LEAF at a leaf
     left: Ints  # the right child is the next node
+    parent: Ints
     value: Floats  # the cut, or a leaf's mean
+
+
+@inlined
+def shuffle(items: Ints, count: int, state: Any) -> None:
+    """Bring a random `count` of them to the front, in random order."""
+    for index in range(count):
+        other = index + random_below(state, len(items) - index)
+        items[index], items[other] = items[other], items[index]
+
+
+@inlined
+def _lay_out(ranks: Ints, samples: Ints, state: Any, variables: Ints, laid: Ints) -> None:
+    """Give `laid` the `samples`' ranks on the shuffled `variables`, whose last LANES repeat the first."""
+    count = ranks.shape[1]
+    for place in range(count):
+        variables[place] = place
+    shuffle(variables[:count], count, state)
+    for place in range(count, len(variables)):
+        variables[place] = variables[place - count]
+    for row in range(len(samples)):
+        source, target = ranks[samples[row]], laid[row]
+        for place in range(len(variables)):
+            target[place] = source[np.uint32(variables[place])]
 
 
 @kernel
@@ -57,32 +84,33 @@ def grow(
     state: Any,
     networks: Networks,
     keys: Ints,
-    variables: Ints,
+    laid: Ints,
     tree: Tree,
 ) -> None:
     """Fill `tree`, whose arrays have two places for each, from the samples of non-zero weight.
 
-    `values` and `ranks` are (n, variables); `trait` and `weights` are (n,). `variables` is a permutation of
-    their numbers, which is shuffled further. `state` is the (1,) random state, and `keys` scratch for
-    sorting.
+    `values` and `ranks` are (n, variables); `trait` and `weights` are (n,). `state` is the (1,) random state.
+    `keys` is scratch for sorting, and `laid` (samples drawn, variables + LANES) for the ranks.
     """
     n, count = ranks.shape
     bits = 19
     while min(n, MOST_RANKS) > 1 << (31 - _WEIGHT_BITS - bits):
         bits -= 1
-    most = len(tree.left)
-    members, payload = np.empty(most, np.int64), np.empty(most, np.int32)
-    begins, ends, lanes = np.zeros(most, np.int64), np.zeros(most, np.int64), np.empty(LANES, np.int32)
-    for sample in range(n):
-        members[ends[0]] = sample
-        ends[0] += weights[sample] > 0
+    most, width = len(tree.left), laid.shape[1]
+    samples, members, payload = np.empty(most, np.int64), np.arange(most), np.empty(most, np.int32)
+    begins, ends = np.zeros(most, np.int64), np.zeros(most, np.int64)
+    variables, runs = np.empty(width, np.int32), np.arange(0, count, LANES)
+    for row in range(n):
+        samples[ends[0]] = row
+        ends[0] += weights[row] > 0
+    _lay_out(ranks, samples[: ends[0]], state, variables, laid)
     node, nodes = -1, 1
     while node + 1 < nodes:
         node += 1
         begin, size = begins[node], ends[node] - begins[node]
-        weight, mean, lowest, highest = 0, 0.0, np.inf, -np.inf
-        for index in range(begin, begin + size):
-            sample = members[index]
+        own, weight, mean, lowest, highest = members[begin : begin + size], 0, 0.0, np.inf, -np.inf
+        for member in own:
+            sample = np.uint64(samples[np.uint64(member)])
             weight += weights[sample]
             mean += weights[sample] * trait[sample]
             lowest, highest = min(lowest, trait[sample]), max(highest, trait[sample])
@@ -91,45 +119,48 @@ def grow(
             continue
         total, scale = 0, ((1 << bits) - 1) / (highest - lowest)
         for index in range(size):
-            sample = members[begin + index]
+            sample = np.uint64(samples[np.uint64(own[index])])
             level = np.int64((trait[sample] - lowest) * scale + 0.5)
             payload[index] = weights[sample] << bits | level
             total += weights[sample] * level
-        for index in range(mtry):
-            other = index + random_below(state, count - index)
-            variables[index], variables[other] = variables[other], variables[index]
 
-        best_gain, best_cut = np.float32(0), 0
-        for first in range(0, mtry, LANES):
-            for lane in range(LANES):
-                lanes[lane] = variables[min(first + lane, mtry - 1)]
-            tried = simd.load(lanes, 0, LANES)
+        # One run more than may be needed, as the last of the order may be short.
+        shuffle(runs, min(-(-mtry // LANES) + 1, len(runs)), state)
+        best_gain, best_cut, best_place, left, turn = np.float32(0), 0, LEAF, mtry, random_below(state, count)
+        for run in runs:
+            if not left:
+                break
+            length, start = min(LANES, count - run, left), run + turn - count * (run + turn >= count)
+            left -= length
             for index in range(size):
-                rank = simd.gather(ranks, members[begin + index] * count, tried)
+                rank = simd.widened(simd.load(laid, own[index] * width + start, LANES), np.int32)
                 simd.store(keys, index * LANES, rank << (bits + _WEIGHT_BITS) | payload[index])
             sort_lanes(keys, size, networks)
             gains, cuts = _best_cuts(keys, size, bits, weight, total)
+            gains = simd.select(simd.load(_LANE_NUMBERS, 0, LANES) > length - 1, np.float32(0), gains)
             gain = simd.largest(gains)
             # Variables that split a node alike tie; the first drawn wins, which is a random one.
             if gain > best_gain * np.float32(1.00001):
                 lane = 0
                 while simd.lane(gains, lane) * np.float32(1.00001) < gain:
                     lane += 1
-                best_gain, best_cut, tree.variable[node] = gain, simd.lane(cuts, lane), lanes[lane]
-        variable = tree.variable[node]
-        if variable == LEAF:
+                best_gain, best_cut, best_place = gain, simd.lane(cuts, lane), start + lane
+        if best_place == LEAF:
             continue
 
-        middle, below, above = begin, -np.inf, np.inf
-        for index in range(begin, begin + size):
-            sample = members[index]
-            goes_left, value = ranks[sample, variable] <= best_cut, values[sample, variable]
-            members[index], members[middle] = members[middle], sample
+        middle, below, above, variable = 0, -np.inf, np.inf, variables[best_place]
+        for index in range(size):
+            member = np.uint64(own[index])
+            goes_left = laid[member, np.uint64(best_place)] <= best_cut
+            value = values[np.uint64(samples[member]), np.uint64(variable)]
+            own[index], own[np.uint64(middle)] = own[np.uint64(middle)], member
             middle += goes_left
             below, above = (
                 max(below, value if goes_left else -np.inf),
                 min(above, np.inf if goes_left else value),
             )
-        tree.left[node], tree.value[node] = nodes, (below + above) / 2
-        begins[nodes], ends[nodes], begins[nodes + 1], ends[nodes + 1] = begin, middle, middle, begin + size
+        tree.variable[node], tree.left[node], tree.value[node] = variable, nodes, (below + above) / 2
+        tree.parent[nodes] = tree.parent[nodes + 1] = node
+        begins[nodes], ends[nodes] = begin, begin + middle
+        begins[nodes + 1], ends[nodes + 1] = begin + middle, begin + size
         nodes += 2

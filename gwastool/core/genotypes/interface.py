@@ -17,6 +17,7 @@ from gwastool.core.genotypes.dosage_code import Coded
 
 VECTORS_A_PASS = 32  # `Panel.squared_products` takes this many for the price of one
 INFORMATION_BINS = 8
+_PARTIAL_SUM_BYTES = 1 << 30
 
 
 def cached_blocks(m: int, n: int) -> list[slice]:
@@ -139,6 +140,25 @@ class Panel(ABC):
         total = np.zeros((coefficients.shape[1], self.n), np.float32)
         for block in cached_blocks(self.m, self.n):
             total += coefficients[block].T.astype(np.float32) @ self.centred(block, np.float32)
+        return total
+
+    def relationship_sum(self) -> Floats:
+        """(n, n) Z'Z of the standardised SNPs, to 0.5% of a typical entry among unrelated samples or better.
+
+        Blocks are added in a fixed order, whatever the threads.
+        """
+
+        def product(block: slice) -> Floats:
+            genotypes = self.standardised(block, np.float32)
+            return genotypes.T @ genotypes
+
+        total = np.zeros((self.n, self.n))
+        # Adding a block's product costs as much as some 500 of its SNPs.
+        blocks = parallel.blocks(self.m, 2048 if self.n < 1200 else 6144)
+        at_once = max(min(4 * parallel.threads(), _PARTIAL_SUM_BYTES // (16 * self.n**2)), 2)
+        for wave in parallel.blocks(len(blocks), at_once):
+            for part in parallel.each(product, blocks[wave]):
+                total += part
         return total
 
     @abstractmethod

@@ -66,7 +66,7 @@ class Rows(NamedTuple):
 
 
 def prune(panel: Panel, rows: Rows, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
-    order = np.lexsort((positions, chromosomes))
+    order = np.argsort((chromosomes.astype(np.int64) << 40) + positions, kind="stable")
     kept, frequencies = panel.varies, panel.minor_frequency
 
     def prune_chromosome(snps: Ints) -> None:

@@ -89,12 +89,7 @@ class JointChain(BaseChain):
         for values in (self._patterns, self._effects):
             values[: len(held)] = values[self._held]
         super().use_pool(columns, kinds, shares, cutoff, held)
-        model, pooled, count = self.model, self._pool.columns, len(self._response)
-        explained = (pooled @ model.basis.reshape(-1, pooled.shape[1]).T).reshape(
-            len(pooled), len(model.basis), -1
-        )
-        whole = pooled**2 @ model.weights.T
-        self._lengths = np.maximum(whole - np.square(explained).sum(axis=2), 1e-5 * whole + 1e-6)
+        model, count, self._lengths = self.model, len(self._response), self._pool.lengths.T
         self._snp_noise: SnpNoise | None = None
         # The best SNPs for the other patterns take up a smaller part of the pool.
         outside, sizes = self._unpooled, self.prior.sizes * (model.freedom + 1)

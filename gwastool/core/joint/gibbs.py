@@ -14,17 +14,9 @@ from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.compiling.random import normal, uniform
 from gwastool.core.joint.patterns import FREE, Evidence, log_factors
-from gwastool.core.sampler.gibbs import (
-    EMPTY,
-    LANES,
-    TERMS,
-    Draws,
-    Pool,
-    draw_by_weights,
-    gram_row,
-    open_slots,
-)
+from gwastool.core.sampler.gibbs import EMPTY, TERMS, Draws, draw_by_weights, open_slots
 from gwastool.core.sampler.model import Background
+from gwastool.core.sampler.pool import LANES, Pool, gram_row
 
 _NEGLIGIBLE = 50
 

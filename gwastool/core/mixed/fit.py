@@ -14,7 +14,7 @@ from scipy.linalg import blas
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import Covariance, Whitening
+from gwastool.core.covariance.interface import Covariance, Whitening, embedding_blocks
 from gwastool.core.genotypes.interface import Panel
 from gwastool.core.mixed.pairs import Pairs
 from gwastool.core.regression.least_squares import residual_of, without
@@ -29,7 +29,7 @@ def _embedded(of_block: Callable[[slice], Floats], count: int, n: int) -> Floats
     def fill(block: slice) -> None:
         out[block] = of_block(block)
 
-    parallel.each(fill, parallel.blocks(count, max(128, 2**17 // n)))
+    parallel.each(fill, embedding_blocks(count, n))
     return out
 
 

@@ -1,6 +1,5 @@
 """A Markov chain over models, whose pool of terms and whose response may change between runs."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -11,22 +10,11 @@ from gwastool.core.arrays import Bools, Floats, Ints
 from gwastool.core.compiling.jit import specialised
 from gwastool.core.compiling.simd import aligned_zeros
 from gwastool.core.sampler import crowded, gibbs
-from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LANES, RATES, SIZES, SLOTS, TERMS, Draws
+from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, RATES, SIZES, SLOTS, TERMS, Draws
 from gwastool.core.sampler.model import HERITABILITIES, SNPS, Background, Prior, unpooled_evidence
+from gwastool.core.sampler.pool import pool_of, prepare_gram
 
-_scratch = threading.local()
-_KEPT_VALUES = 1 << 24
 _CROWDED_SLOTS, _CROWDED_SWEEPS = 96, 16  # the second is how many share an update of the priors
-
-
-def _gram_memory(values: int) -> Floats:
-    """Fresh pages would cost more than the few rows that a small pool writes on them."""
-    if values > _KEPT_VALUES:
-        return np.empty(values, np.float32)
-    if not hasattr(_scratch, "gram"):
-        _scratch.gram = aligned_zeros((_KEPT_VALUES,), np.float32)
-    kept: Floats = _scratch.gram[:values]
-    return kept
 
 
 class BaseChain(ABC):
@@ -47,31 +35,16 @@ class BaseChain(ABC):
     def use_pool(
         self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
     ) -> None:
-        """From p terms' (p, d) columns, of which those `held` are in the model. See `gibbs.Pool`.
+        """From p terms' (p, d) columns, of which those `held` are in the model. See `Pool`.
 
         The SNPs outside the pool have chi-squares below `cutoff`.
         """
-        size, levels = -(-len(columns) // LANES) * LANES, len(HERITABILITIES)
         self._unpooled = max(1 - float(shares[0, kinds == SNPS].sum()), 0)
         outside = np.zeros((2, len(self.prior.sizes)))
         outside[SNPS] = self._unpooled * unpooled_evidence(
             self.prior.sizes * (self.model.freedom + 1), cutoff
         )
-        self._pool = pool = gibbs.Pool(
-            aligned_zeros((size, columns.shape[1]), np.float32),
-            np.zeros(size, np.int64),
-            np.zeros((len(shares), size), np.float32),
-            outside,
-            np.empty((levels, size), np.float32),
-            _gram_memory(levels * size * size).reshape(levels, size, size),
-            np.zeros((levels, size + 1), np.bool_),
-            np.zeros(levels, np.int64),
-        )
-        pool.columns[: len(columns)], pool.kinds[: len(kinds)], pool.shares[:, : len(kinds)] = (
-            columns,
-            kinds,
-            shares,
-        )
+        self._pool = pool_of(self.model, columns, kinds, shares, outside)
         self._slots[:] = EMPTY
         self._slots[: len(held)], self.at[TERMS], self.at[SLOTS] = held, len(held), len(held)
 
@@ -102,23 +75,24 @@ class Chain(BaseChain):
     """Of one trait."""
 
     def respond(self, response: Floats) -> None:
-        model, self.response = self.model, response.astype(np.float32)
-        projected = (
-            model.weights * self.response - ((model.basis @ self.response)[:, None] @ model.basis)[:, 0]
-        )
-        self._response = gibbs.Response(projected, (projected @ self.response).astype(float))
-        self._updated = False
+        self.response, self._updated = response.astype(np.float32), False
+        self._response: gibbs.Response | None = None
+
+    def _measured_response(self) -> gibbs.Response:
+        if self._response is None:
+            model, own = self.model, self.response
+            projected = model.weights * own - ((model.basis @ own)[:, None] @ model.basis)[:, 0]
+            self._response = gibbs.Response(projected @ self._pool.columns.T, (projected @ own).astype(float))
+        return self._response
 
     def use_pool(
         self, columns: Floats, kinds: Ints | Bools, shares: Floats, cutoff: float, held: Ints
     ) -> None:
         super().use_pool(columns, kinds, shares, cutoff, held)
-        room, pool, size = len(self._slots), self._pool, len(self._pool.columns)
-        if gibbs.worth_all_products(pool.columns.size, size, len(held)):  # here, all threads can help
-            level, firsts = self.at[HERITABILITY], range(0, size, gibbs.GRAM_ROWS)[::-1]
-            parallel.each(lambda first: gibbs.fill_gram(pool, self.model, level, first), firsts)
+        room, size = len(self._slots), len(self._pool.columns)
+        prepare_gram(self._pool, self.model, self.at[HERITABILITY], len(held))
         spread, work = aligned_zeros((room + 1, size), np.float32), aligned_zeros((6, size), np.float32)
-        self._updated = False
+        self._updated, self._response = False, None
         self._state = gibbs.State(
             self.at,
             self._slots,
@@ -138,19 +112,19 @@ class Chain(BaseChain):
         if self.at[SLOTS] > _CROWDED_SLOTS:
             self._run_crowded(draws, growing)
             return
-        arguments = self._pool, self.model, self.prior, self._response, self._state, growing, draws
+        arguments = self._pool, self.model, self.prior, self._measured_response(), self._state, growing, draws
         self._sweep = self._sweep or specialised(gibbs.sweep, *arguments)
         self._sweep(*arguments)
 
     def _run_crowded(self, draws: Draws, growing: bool) -> None:
         shared = self._pool, self.model, self.prior
         if not self._updated:
-            gibbs.update_priors(*shared, self._response, self._state)
+            gibbs.update_priors(*shared, self._measured_response(), self._state)
         for block in parallel.blocks(len(draws.terms), _CROWDED_SWEEPS // (4 if growing else 1)):
             crowded.sweep(
                 *shared, self._state, self._draw_effects(self._generator)[0], growing, draws.part(block)
             )
-            gibbs.update_priors(*shared, self._response, self._state)
+            gibbs.update_priors(*shared, self._measured_response(), self._state)
         self._updated = True
 
     def _current(self) -> tuple[Floats, Floats, Floats, float]:
@@ -166,16 +140,13 @@ class Chain(BaseChain):
     def residuals(self) -> tuple[Floats, Floats]:
         (columns, inverse, effects, squares), level = self._current(), self.at[HERITABILITY]
         freed = effects / inverse.diagonal()
-        rows = (
-            self.response
-            - effects @ columns
-            + np.vstack([0 * self.response, freed[:, None] * inverse @ columns])
-        )
+        # In single precision, as the columns are.
+        combinations = np.vstack([-effects, freed[:, None] * inverse - effects], dtype=np.float32)
+        rows = self.response + combinations @ columns
         basis, left = self.model.basis[level], squares + np.append(0, effects * freed)
         projected = rows * self.model.weights[level] - rows @ basis.T @ basis
-        return projected * np.sqrt(self.model.freedom / left)[
-            :, None
-        ], self.model.freedom * effects * freed / left[1:]
+        projected *= np.sqrt(self.model.freedom / left).astype(np.float32)[:, None]
+        return projected, self.model.freedom * effects * freed / left[1:]
 
     def _draw_effects(self, random: np.random.Generator) -> tuple[Floats, float]:
         """With the standard deviation of the rest."""

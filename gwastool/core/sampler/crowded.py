@@ -12,15 +12,14 @@ from gwastool.core.compiling.random import normal
 from gwastool.core.sampler import gibbs
 from gwastool.core.sampler.gibbs import EMPTY, HERITABILITY, LENGTH, ODDS, PRODUCT, RIDGE, TERMS
 from gwastool.core.sampler.model import Background, Prior
+from gwastool.core.sampler.pool import Pool, gram_row
 
 
 @inlined
-def _change(
-    pool: gibbs.Pool, model: Background, state: gibbs.State, term: int, old: float, new: float
-) -> None:
+def _change(pool: Pool, model: Background, state: gibbs.State, term: int, old: float, new: float) -> None:
     """A term's effect, in the pool's products with the residual and in the sum of squares."""
     work, step, level = state.work, new - old, state.at[HERITABILITY]
-    gibbs.gram_row(pool, model, level, term)
+    gram_row(pool, model, level, term)
     rise = (
         step * (step * work[LENGTH, term] - 2 * work[PRODUCT, term]) + (new**2 - old**2) * work[RIDGE, term]
     )
@@ -39,7 +38,7 @@ def _draw_effect(state: gibbs.State, term: int, freedom: int) -> float:
 
 @kernel
 def sweep(
-    pool: gibbs.Pool,
+    pool: Pool,
     model: Background,
     prior: Prior,
     state: gibbs.State,

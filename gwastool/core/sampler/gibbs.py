@@ -9,37 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.compiling.random import random_below, uniform
 from gwastool.core.sampler.model import GROUPS, SNPS, Background, Prior
+from gwastool.core.sampler.pool import LANES, Pool, gram_among, gram_row
 
-LANES, GRAM_ROWS = 16, 256
 EMPTY = -1
 # The entries of `State.at`: numbers of terms and of slots, then places on the grids, each kind's in turn.
 TERMS, SLOTS, HERITABILITY, TILT, SIZES, RATES, COUNTERS = 0, 1, 2, 3, 4, 6, 8
 _SPARE_SLOTS = 10
 _SWEEPS_AN_UPDATE = 8  # of the priors, which costs as much as several
-_CACHED_VALUES = 1 << 19
 _NEGLIGIBLE = 50.0  # the log of a ratio of Bayes factors. Smaller ones would be slow, as denormal numbers
 
 
-class Pool(NamedTuple):
-    """p terms, a multiple of LANES with zeros for padding, and what has been computed of them so far."""
-
-    columns: Floats  # (p, d)
-    kinds: Ints  # (p,)
-    shares: Floats  # (T, p): of its kind's prior, at each tilt
-    outside: Floats  # (2, P): the prior share of terms outside the pool times their mean Bayes factor, by phi
-    lengths: Floats  # (H, p): x'Px
-    gram: Floats  # (H, p, p): X'PX
-    known: Bools  # (H, p + 1): which rows of `gram` are filled, and last whether `lengths` is
-    misses: Ints  # (H,)
-
-
 class Response(NamedTuple):
-    projected: Floats  # (H, d): Py
+    products: Floats  # (H, p): X'Py
     squares: Floats  # (H,): y'Py
 
 
@@ -83,65 +69,15 @@ def add_multiple(target: Floats, row: int, source: Floats, source_row: int, time
 
 
 @kernel
-def _projected(rows: Floats, weights: Floats, basis: Floats) -> Floats:
-    """(k, d) rows times P, for the (d,) `weights` and (c, d) `basis` of one heritability."""
-    out: Floats = np.dot(np.dot(rows, basis.T), basis)
-    for row in range(len(rows)):
-        for i in range(len(weights)):
-            out[row, i] = rows[row, i] * weights[i] - out[row, i]
-    return out
-
-
-@kernel
-def worth_all_products(values: int, terms: int, wanted: int) -> bool:
-    return values > _CACHED_VALUES and 40 * wanted > terms
-
-
-@kernel
-def fill_gram(pool: Pool, model: Background, level: int, first: int) -> None:
-    """The products of GRAM_ROWS terms from `first` with those up to them, on both sides of the diagonal."""
-    end, gram = min(first + GRAM_ROWS, len(pool.columns)), pool.gram[level]
-    projected = _projected(pool.columns[first:end], model.weights[level], model.basis[level])
-    products = np.dot(pool.columns[:end], projected.T)
-    for start in range(0, end, LANES):  # in tiles, since one of the two writes goes down a column
-        for row in range(first, end):
-            for other in range(start, start + LANES):
-                gram[row, other] = gram[other, row] = products[other, row - first]
-    for row in range(first, end):
-        pool.known[level, row] = True
-
-
-@kernel
-def gram_row(pool: Pool, model: Background, level: int, term: int) -> Floats:
-    """(p,) X'Px. Once enough rows of a large pool have been asked for, all together cost less."""
-    if not pool.known[level, term]:
-        pool.misses[level] += 1
-        if worth_all_products(pool.columns.size, len(pool.columns), pool.misses[level]):
-            for first in range(0, len(pool.columns), GRAM_ROWS):
-                fill_gram(pool, model, level, first)
-        else:
-            projected = _projected(pool.columns[term : term + 1], model.weights[level], model.basis[level])
-            np.dot(pool.columns, projected[0], pool.gram[level, term])
-            pool.known[level, term] = True
-    row_of_term: Floats = pool.gram[level, term]
-    return row_of_term
-
-
-@kernel
 def _products(pool: Pool, model: Background, response: Response, terms: Ints, level: int) -> Floats:
-    """(k + 1, k + 1) products under P of the (k,) `terms` and then the response."""
-    count, width = len(terms), pool.columns.shape[1]
+    """(k + 1, k + 1) products under P of the (k,) `terms` and then the response, in the lower triangle."""
+    count = len(terms)
     out = np.empty((count + 1, count + 1))
     out[count, count] = response.squares[level]
     if count:
-        rows = np.empty((count, width), np.float32)
+        among = gram_among(pool, model, level, terms)
         for row in range(count):
-            for i in range(width):
-                rows[row, i] = pool.columns[terms[row], i]
-        among = np.dot(_projected(rows, model.weights[level], model.basis[level]), rows.T)
-        with_response = np.dot(rows, response.projected[level])
-        for row in range(count):
-            out[count, row] = with_response[row]
+            out[count, row] = response.products[level, terms[row]]
             for other in range(row + 1):
                 out[row, other] = among[row, other]
     return out
@@ -194,17 +130,8 @@ def _rebuild(
 ) -> None:
     """Compute all that `state` holds afresh, from the (k + 1, k + 1) `root` that `_evidence` gave."""
     count, level, work, size = state.at[TERMS], state.at[HERITABILITY], state.work, len(pool.columns)
-    if not pool.known[level, size]:
-        explained = np.dot(pool.columns, model.basis[level].T)
-        squares = np.dot(pool.columns * pool.columns, model.weights[level])
-        for term in range(size):
-            pool.lengths[level, term] = squares[term]
-            for covariate in range(explained.shape[1]):
-                pool.lengths[level, term] -= explained[term, covariate] ** 2
-        pool.known[level, size] = True
-    np.dot(pool.columns, response.projected[level], work[PRODUCT])
     for term in range(size):
-        work[LENGTH, term] = pool.lengths[level, term]
+        work[LENGTH, term], work[PRODUCT, term] = pool.lengths[level, term], response.products[level, term]
         work[RIDGE, term] = 1 / prior.sizes[state.at[SIZES + pool.kinds[term]]]
         work[ODDS, term] = prior_odds(pool, prior, state, term)
     state.effects[-1] = root[count, count] ** 2

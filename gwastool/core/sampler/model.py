@@ -35,6 +35,7 @@ class Background(NamedTuple):
     basis: Floats  # (H, c, d): with Q these rows, P = V^-1 - Q'Q is what the covariates leave of V^-1
     log_determinants: Floats  # (H,): of V and of F'V^-1 F
     freedom: int  # samples less covariates
+    rank: int  # the coordinates after so many share one weight
 
 
 def background(covariance: Covariance, covariates: Floats) -> Background:
@@ -49,7 +50,8 @@ def background(covariance: Covariance, covariates: Floats) -> Background:
         root = np.linalg.cholesky(fixed / variance @ fixed.T)
         basis[level] = np.linalg.solve(root, fixed / variance)
         log_determinants[level] += 2 * np.log(root.diagonal()).sum()
-    return Background((1 / variances).astype(np.float32), basis, log_determinants, covariance.n - len(fixed))
+    weights = (1 / variances).astype(np.float32)
+    return Background(weights, basis, log_determinants, covariance.n - len(fixed), len(covariance.vectors))
 
 
 class Prior(NamedTuple):

@@ -9,17 +9,15 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths
+from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths, embedding_blocks
 from gwastool.core.covariance.iterative.frame import Frame
 from gwastool.core.covariance.iterative.lanczos import lanczos
 from gwastool.core.covariance.iterative.solving import Extension
 from gwastool.core.covariance.iterative.windows import Windows
 from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
-from gwastool.core.regression.least_squares import without
 
 _MOST_STEPS = 40  # of conjugate gradients
-_VALUES_TOGETHER = 1 << 22
 
 
 class _Kinship:
@@ -139,27 +137,36 @@ class Iterative(Covariance):
             self._kinship.markers, self._kinship.basis, residuals.astype(np.float32), freedom
         )
         posed = _Posed(self._kinship, extension, covariates)
-        blocks = self._kinship.markers.panel.blocks(len(terms), _VALUES_TOGETHER)
+        blocks = embedding_blocks(len(terms), self.n)
         parts = parallel.each(lambda own: explained[:, own] @ posed.embed(terms[own], sites[own]), blocks)
         return posed, sum(parts, posed.embed(rest))
 
 
 class _Posed(Iterative):
     def __init__(self, kinship: _Kinship, extension: Extension, covariates: Floats) -> None:
-        values, vectors = extension.spectrum()
+        values, vectors, self._to_shared = extension.spectrum()
         super().__init__(kinship, values, vectors, Frame(vectors))
         heritability = float(np.mean(extension.ratios / (1 + extension.ratios)))
-        self._ratio, self._covariates = heritability / (1 - heritability), covariates.astype(np.float32)
+        ratio, self._covariates = heritability / (1 - heritability), covariates.astype(np.float32)
+        weight = kinship.unlinked_weight(ratio)
+        self._strength, self._stretch = (
+            ratio * weight,
+            np.float32(np.sqrt(weight / kinship.mean_weight(ratio))),
+        )
+        self._covariates_on_axes = self._covariates @ vectors.T
 
     def embed(self, rows: Floats, sites: Ints | None = None) -> Floats:
         if sites is None:
             return super().embed(rows)
-        kinship, single = self._kinship, rows.astype(np.float32, copy=False)
+        single, placed = rows.astype(np.float32, copy=False), (sites != NOWHERE)[:, None]
+        leading, fixed = single @ self.vectors.T, single @ self._covariates.T
         # What the covariates explain stays as they have it, or they would no longer explain it.
-        free = without(single, self._covariates) * (sites != NOWHERE)[:, None]
-        moved, weight = single - free, kinship.unlinked_weight(self._ratio)
-        kinship.windows.shrink(free, free @ kinship.basis.vectors.T, sites, self._ratio * weight)
-        moved += free * np.float32(np.sqrt(weight / kinship.mean_weight(self._ratio)))
+        moved = fixed @ self._covariates
+        np.copyto(moved, single, where=~placed)
+        free, shared = single - moved, (leading - fixed @ self._covariates_on_axes) @ self._to_shared
+        self._kinship.windows.shrink(free, shared, sites, self._strength)
+        free *= self._stretch
+        moved += free
         embedded = super().embed(moved)
-        embedded[:, : len(self.vectors)] = single @ self.vectors.T
+        embedded[:, : len(self.vectors)] = leading
         return embedded.astype(rows.dtype, copy=False)

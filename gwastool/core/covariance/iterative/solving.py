@@ -73,10 +73,10 @@ class Extension:
             out[chosen] += (scales * leading @ basis.coupling).astype(np.float32) @ basis.following
         return without(without(out, basis.vectors), self._axes)
 
-    def spectrum(self) -> tuple[Floats, Floats]:
-        """Descending values, and their (r, n) axes.
+    def spectrum(self) -> tuple[Floats, Floats, Floats]:
+        """Descending values, their (r, n) axes, and the products of those with the axes of the `Basis`.
 
-        Those include where K leads from the others, with the least values that K could have there.
+        They include where K leads from the others, with the least values that K could have there.
         So a ratio that was not solved for can only look less likely than it is.
         """
         basis = self._basis
@@ -92,5 +92,6 @@ class Extension:
         second = turn.T @ (second - self._across @ scaled)
         least = first.T @ scaled + second.T / left.clip(min=_LEAST_VALUE) @ second
         values, turn = np.linalg.eigh(np.block([[inner, links], [links.T, least]]))
-        axes = turn[:, ::-1].T.astype(np.float32) @ np.vstack([basis.vectors, self._axes, border])
-        return values[::-1].clip(min=0), axes
+        single = turn[:, ::-1].T.astype(np.float32)
+        axes = single @ np.vstack([basis.vectors, self._axes, border])
+        return values[::-1].clip(min=0), axes, single[:, : len(basis.values)]

@@ -11,26 +11,28 @@ from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING, pack
 
 BLOCK = 4096  # SNPs that a thread takes at a time
+WORD = 8
 _SHIFTS = np.arange(0, 32, 2, dtype=np.int32)
 
 
 def sample_mask(samples: Ints, width: int) -> Ints:
-    """64-bit words over a row of `width` bytes, with the low bit of each listed sample set."""
-    codes = np.zeros((1, -(-width // 8) * 32), np.uint8)
+    """Pairs of 64-bit words over a row of `width` bytes, with the low bit of each listed sample set."""
+    codes = np.zeros((1, -(-width // 16) * 64), np.uint8)
     codes[0, samples] = 1
     return pack(codes).ravel().view(np.int64)
 
 
 @inlined
+def word_from(packed: Bytes, offset: int) -> Any:
+    """The 32 calls from any byte of a matrix of WORD bytes or more. Nothing is read past its end."""
+    within = min(offset, packed.size - WORD)
+    return simd.load_word(packed, within) >> (8 * (offset - within) & 63)
+
+
+@inlined
 def word_at(packed: Bytes, row: int, word: int) -> Any:
     """32 samples of a row. Bits past the row's end are arbitrary, for a mask to remove."""
-    offset = row * packed.shape[1] + 8 * word
-    if offset + 8 <= packed.size:
-        return simd.load_word(packed, offset)
-    bits = 0
-    for byte in range(8 * word, min(8 * word + 8, packed.shape[1])):
-        bits |= np.int64(packed[row, byte]) << (8 * (byte & 7))  # type: ignore[assignment]
-    return bits
+    return word_from(packed, row * packed.shape[1] + WORD * word)
 
 
 @inlined
@@ -71,12 +73,14 @@ def count_genotypes(packed: Bytes, rows: Ints, samples: Ints) -> Ints:
 @kernel
 def decode(packed: Bytes, rows: Ints, samples: Ints, values: Floats, out: Floats) -> None:
     """Fill (m, n) `out` for (m,) `rows` of `packed` and (n,) `samples`, by the codes' (m, 4) `values`."""
+    first = samples[0]
+    done = len(samples) // 16 * 16 if samples[-1] - first == len(samples) - 1 and not first & 3 else 0
     for snp in range(len(rows)):
+        simd.prefetch(packed, rows[min(snp + 8, len(rows) - 1)] * packed.shape[1] + (first >> 2))
         row, value, target = packed[rows[snp]], values[snp], out[snp]
-        done = len(samples) // 16 * 16 if len(samples) == samples[-1] + 1 else 0
         by_code = simd.load(value, 0, 4)
         for at in range(0, done, 16):
-            simd.store(target, at, sixteen(row, at, by_code))
+            simd.store(target, at, sixteen(row, first + at, by_code))
         for index in range(np.uint64(done), np.uint64(len(samples))):
             sample = samples[index]
             target[index] = value[(row[np.uint64(sample >> 2)] >> (2 * (sample & 3))) & 3]

@@ -10,14 +10,24 @@ from gwastool.core.genotypes import pruning
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.genotypes.dosage_code import Coded
 from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally
-from gwastool.core.genotypes.packed import bits, combinations, information, ld, products, quality, single
+from gwastool.core.genotypes.packed import (
+    bits,
+    combinations,
+    information,
+    ld,
+    products,
+    quality,
+    relationships,
+    single,
+)
 
 
 class PackedStore(Store):
     ploidy = bits = 2
 
     def __init__(self, packed: Ints, sample_count: int) -> None:
-        self.packed, self.sample_count = frozen(packed), sample_count
+        readable = packed if packed.size >= bits.WORD else np.pad(packed, ((0, bits.WORD), (0, 0)))
+        self.packed, self.sample_count = frozen(readable), sample_count
 
     def panel(self, rows: Ints, samples: Ints) -> PackedPanel:
         counts = bits.count_genotypes(self.packed, rows, samples)
@@ -77,17 +87,25 @@ class PackedPanel(Panel):
     def classes(self) -> Ints:
         return self.counts.take([HOM_A2, HET, HOM_A1], axis=1)
 
+    def _one_by_one(self, vectors: int) -> bool:
+        return 0 < vectors <= single.MOST_VECTORS and self.store.packed.shape[1] >= single.CHUNK
+
     def products(self, vectors: Floats) -> Floats:
-        return (single.products if len(vectors) <= single.MOST_VECTORS else products.products)(self, vectors)
+        return (single.products if self._one_by_one(len(vectors)) else products.products)(self, vectors)
 
     def combined(self, coefficients: Floats) -> Floats:
-        few = coefficients.shape[1] <= single.MOST_VECTORS
+        few = self._one_by_one(coefficients.shape[1])
         return (single.combined if few else combinations.combined)(self, coefficients)
+
+    def relationship_sum(self) -> Floats:
+        if relationships.LEAST_SAMPLES <= self.n <= self.m / relationships.LEAST_SNPS_A_SAMPLE:
+            return relationships.relationship_sum(self)
+        return super().relationship_sum()
 
     def squared_products(
         self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
     ) -> tuple[Floats, Floats]:
-        if len(vectors) == 1 and self.n >= single.LEAST_SAMPLES:
+        if len(vectors) == 1 and self._one_by_one(1):
             squares = np.square(single.products(self, vectors)[:, 0])
             return squares * np.float32(sum_weights), squares * np.float32(peak_weights)
         return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=False)
@@ -102,5 +120,5 @@ class PackedPanel(Panel):
 
     def prune(self, chromosomes: Ints, positions: Ints, settings: Pruning) -> Bools:
         mask = bits.sample_mask(self.samples, self.store.packed.shape[1])
-        rows = pruning.Rows(ld.prune, self.store.packed, mask, (3, -(-len(mask) // 2)), np.int64)
+        rows = pruning.Rows(ld.prune, self.store.packed, mask, (3, len(mask) // 2 + 2), np.int64)
         return pruning.prune(self, rows, chromosomes, positions, settings)
