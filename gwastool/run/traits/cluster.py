@@ -5,20 +5,18 @@ import itertools
 import json
 import logging
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from gwastool.analysis.study import Study
 from gwastool.errors import InputError
-from gwastool.run.traits.fingerprint import Fingerprint, differences, fingerprint
+from gwastool.run.traits import worker
+from gwastool.run.traits.fingerprint import Fingerprint
 from gwastool.run.traits.journal import Entry
-from gwastool.run.traits.loading import TraitsRequest, load_study, study_inputs
+from gwastool.run.traits.loading import TraitsRequest
 
 log = logging.getLogger("gwastool")
 _IN_FLIGHT_A_THREAD = 3
@@ -27,25 +25,6 @@ _LEAST_IN_FLIGHT = 32
 _ADDRESS = re.compile(r"\w+://.*|[^/]*:\d+")
 # A shared file system may take a minute to show a new file, which is twice Dask's usual timeout.
 _TIMEOUTS_FOR_A_FILE = 4
-
-_loaded: dict[str, Study] = {}
-_loading = threading.Lock()
-
-
-def _analyse_on_worker(request: TraitsRequest, expected: Fingerprint, batch: Sequence[int]) -> list[Entry]:
-    key = repr(expected)
-    with _loading:
-        if key not in _loaded:
-            _loaded.clear()
-            threadpool_limits(1)
-            if changed := differences(expected, fingerprint(request, study_inputs(request))):
-                raise InputError(
-                    f"A Dask worker differs from this machine in: {changed}. "
-                    "Workers need the same gwastool, and the inputs at the same paths."
-                )
-            _loaded[key] = load_study(request)
-        study = _loaded[key]
-    return [Entry.of(outcome, study.task.tables, whole=True) for outcome in study.analyse(batch)]
 
 
 def _address_in(file: Path) -> str | None:
@@ -132,7 +111,7 @@ def run_on_cluster(
     def submit_more() -> None:
         wanted = max(_LEAST_IN_FLIGHT, _IN_FLIGHT_A_THREAD * sum(client.nthreads().values()))
         for batch in itertools.islice(waiting, max(wanted - len(running), 0)):
-            future = client.submit(_analyse_on_worker, remote, expected, batch, pure=False)
+            future = client.submit(worker.analyse, remote, expected, batch, pure=False)
             running[future.key] = batch
             finished.add(future)
 

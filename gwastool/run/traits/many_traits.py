@@ -18,6 +18,7 @@ from gwastool.run.traits.failures import keep_earlier_results
 from gwastool.run.traits.fingerprint import Fingerprint, differences, fingerprint
 from gwastool.run.traits.journal import Entry, Journal, has_journal
 from gwastool.run.traits.loading import TraitsRequest, load_study, study_inputs
+from gwastool.run.traits.processes import run_here
 from gwastool.run.traits.progress import progress
 from gwastool.schema import Table
 
@@ -82,9 +83,10 @@ def _analyse(
         with cluster.connect(request.scheduler) as client, progress(len(todo), request.quiet) as advance:
             cluster.run_on_cluster(client, request, identity, study, study.batches(todo, size), record)
         return
-    at_once = study.traits_at_once(todo)
     with progress(len(todo), request.quiet) as advance:
-        study.run(todo, at_once, lambda outcome: record(Entry.of(outcome, study.task.tables)))
+        run_here(
+            request, identity, study, todo, record, all(path.is_file() for path in study_inputs(request))
+        )
 
 
 def run_traits(
