@@ -57,15 +57,16 @@ class PlainPanel(Panel):
         calls = np.rint(self.copies(slice(None)))
         return np.array([(calls == count).sum(axis=1) for count in range(self.store.ploidy + 1)]).T
 
-    def squared_deviations(self, vectors, sum_weights=1.0, peak_weights=1.0):
+    def squares_with_deviations(self, vectors, additive, curved):
         rows = np.zeros((self.m, self.n))
         for row, calls in zip(rows, np.rint(self.copies(slice(None))), strict=True):
             called = calls[~np.isnan(calls)]
-            curved = called * (self.store.ploidy - called)
-            rest = curved - np.polyval(np.polyfit(called, curved, 1), called)
+            bent = called * (self.store.ploidy - called)
+            rest = bent - np.polyval(np.polyfit(called, bent, 1), called)
             row[~np.isnan(calls)] = rest / np.linalg.norm(rest) if rest.std() > 1e-6 else 0
         squares = (rows @ vectors.T) ** 2
-        return (squares * sum_weights).sum(axis=1), (squares * peak_weights).max(axis=1)
+        own = (squares * curved[0]).sum(axis=1), (squares * curved[1]).max(axis=1)
+        return np.array([self.squared_products(vectors, *additive), own])
 
     def mutual_information(self, bins):
         return np.array(

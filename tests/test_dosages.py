@@ -32,9 +32,10 @@ def assert_same_panels(one, other, tolerance=1e-9):
     ):
         assert_allclose(own(one), own(other), atol=tolerance, rtol=tolerance)
     assert_array_equal(one.classes(), other.classes())
-    for name in ("squared_products", "squared_deviations"):
-        ours, theirs = (getattr(panel, name)(VECTORS, np.arange(5.0), 2.0) for panel in (one, other))
-        assert_allclose(ours, theirs, rtol=5e-3, atol=1e-4)
+    weights = (np.arange(5.0), 2.0), (1.5, np.arange(5.0))
+    ours, theirs = (panel.squares_with_deviations(VECTORS, *weights) for panel in (one, other))
+    assert_allclose(ours, theirs, rtol=5e-3, atol=1e-4)
+    assert_allclose(one.squared_products(VECTORS, *weights[0]), theirs[0], rtol=5e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("bits", [8, 16])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from gwastool.core import parallel, ranking
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Floats, Ints
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.joint.chain import JointChain
 from gwastool.core.sampler.chain import BaseChain, Chain
@@ -114,15 +114,17 @@ class _Sampler(ABC):
         peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
         return probes.astype(float), means, peaks
 
-    def _curved(self, probes: _Probes, eligible: Bools, additive: Floats, count: int) -> Ints:
-        """The SNPs that dominance suits best, given their `additive` chi-squares, and the best rivals."""
-        vectors, means, peaks = (own[: 2 * VECTORS_A_PASS] for own in probes)
+    def _scores(self, probes: _Probes) -> Floats:
+        """(kinds, 2, m) for new SNPs and for rivals: additive, and then by any deviations."""
+        vectors, means, peaks = probes
+        if self._space.may_curve is None:
+            return np.array([self._panel.squared_products(*probes)])
         # Deviations hardly follow the kinship, so a probe's own length gives their variance.
-        lengths = np.mean(vectors**2, axis=1)
-        new, rivals = (
-            own * eligible
-            for own in self._panel.squared_deviations(vectors, means / lengths, peaks / lengths)
-        )
+        scales = (np.arange(len(vectors)) < 2 * VECTORS_A_PASS) / np.mean(vectors**2, axis=1)
+        return self._panel.squares_with_deviations(vectors, (means, peaks), (means * scales, peaks * scales))
+
+    def _curved(self, new: Floats, rivals: Floats, additive: Floats, count: int) -> Ints:
+        """The SNPs that dominance suits best, given their `additive` chi-squares, and the best rivals."""
         best = ranking.top((new + np.minimum(additive, _MOST_ADDITIVE * new)), int(count * _CURVED_A_NEW))
         rivals[best] = 0
         return np.append(best, ranking.top(rivals, len(best) // 2))
@@ -146,7 +148,8 @@ class _Sampler(ABC):
         count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
         scale = self._scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
         probes = self._probes(whole, list(without.values()), count)
-        new, rivals = (scores * scale for scores in self._panel.squared_products(*probes))
+        scores = self._scores(probes)
+        new, rivals = scores[0] * scale
         best = ranking.top(new, count)
         rivals[best], self.runners_up = 0, self._space.terms[best[ranking.descending(new[best])]]
         seen, times = np.unique(np.concatenate(visited), return_counts=True)
@@ -159,7 +162,8 @@ class _Sampler(ABC):
             most = _CURVED_FREELY + _CURVED_A_TERM * int(
                 np.sum((held >= self._panel.m) & (held < first_group))
             )
-            curved = space.terms[self._curved(probes, space.may_curve, new, min(count, most))]
+            by_itself, as_a_rival = scores[1] * space.may_curve
+            curved = space.terms[self._curved(by_itself, as_a_rival, new, min(count, most))]
             kept += [curved, space.with_dominance(curved)]
         self._residual = probes[0][0]
         if (responses := self._columns.pose(self.pool[chain.terms], strengths)) is not None:

@@ -92,7 +92,7 @@ def _rough_shares(design: Design, fit: Model, snps: Ints, nonadditive: bool) -> 
     panel, probes = design.panel, fit.residual_probes()
     plain: Floats = np.square(design.genome.products(snps, probes.T)).sum(axis=1) / panel.sum_squares[snps]
     if nonadditive:
-        plain += panel.take(snps).squared_deviations(probes)[0]
+        plain += panel.take(snps).squares_with_deviations(probes, (0, 0), (1, 0))[1, 0]
     return plain / design.called_shares[snps] + 1e-30
 
 

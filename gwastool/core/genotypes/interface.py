@@ -17,6 +17,7 @@ from gwastool.core.genotypes.dosage_code import Coded
 
 VECTORS_A_PASS = 32  # `Panel.squared_products` takes this many for the price of one
 INFORMATION_BINS = 8
+Weights = tuple[Floats | float, Floats | float]  # of each vector: in a sum, and in a maximum
 _PARTIAL_SUM_BYTES = 1 << 30
 
 
@@ -189,10 +190,8 @@ class Panel(ABC):
         """
 
     @abstractmethod
-    def squared_deviations(
-        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
-        """`squared_products` of each SNP's `dominance.deviations`."""
+    def squares_with_deviations(self, vectors: Floats, additive: Weights, curved: Weights) -> Floats:
+        """(2, 2, m) `squared_products` of the SNPs, and then of their `dominance.deviations`."""
 
     @abstractmethod
     def mutual_information(self, bins: Ints) -> Floats:

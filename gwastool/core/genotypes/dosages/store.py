@@ -11,7 +11,7 @@ from gwastool.core.arrays import Bools, Floats, Ints, frozen
 from gwastool.core.genotypes import dominance, information, pruning
 from gwastool.core.genotypes.dosage_code import WHOLE, Coded
 from gwastool.core.genotypes.dosages import rows as kernels
-from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally, cached_blocks
+from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally, Weights, cached_blocks
 
 _COMPARED_AT_ONCE = 512
 
@@ -124,16 +124,16 @@ class DosagePanel(Panel):
             lambda block: self.centred(block, np.float32), vectors, sum_weights, peak_weights
         )
 
-    def squared_deviations(
-        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
+    def squares_with_deviations(self, vectors: Floats, additive: Weights, curved: Weights) -> Floats:
         def deviations(block: slice) -> Floats:
             store = self.store
             calls = store.nearest_calls(self.rows[block], self.samples)
             values = dominance.deviations(self.counts[block]).astype(np.float32)
             return dominance.by_class(calls, values)
 
-        return self._squares(deviations, vectors, sum_weights, peak_weights)
+        return np.array(
+            [self.squared_products(vectors, *additive), self._squares(deviations, vectors, *curved)]
+        )
 
     def mutual_information(self, bins: Ints) -> Floats:
         xlogx, parts = information.xlogx(self.n), np.empty(self.m)

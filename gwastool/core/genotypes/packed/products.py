@@ -1,7 +1,6 @@
 """Products of every SNP with 32 vectors at a time, straight from the packed bytes, by `tables` of samples."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from gwastool.core.arrays import Bools, Bytes, Floats, Ints
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes import dominance
-from gwastool.core.genotypes.bed_code import MISSING
+from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.genotypes.interface import VECTORS_A_PASS as LANES
+from gwastool.core.genotypes.interface import Weights
 from gwastool.core.genotypes.packed import tables
 from gwastool.core.genotypes.packed.bits import sample_mask, word_at, word_from
 from gwastool.core.genotypes.packed.tables import TABLE, TABLES, TILE
@@ -19,19 +19,26 @@ from gwastool.core.genotypes.packed.tables import TABLE, TABLES, TILE
 if TYPE_CHECKING:
     from gwastool.core.genotypes.packed.store import PackedPanel
 
-_A_CALL, _A_TABLE = 8192, 1400  # SNPs: the products of the second stay in the cache
-_GENOTYPES, _MISSING, _HETEROZYGOUS, _CONSTANT, _FEW_MISSING = range(5)
+_A_TABLE = 1400  # SNPs, whose products stay in the cache
+_GENOTYPES_A_CALL, _AHEAD = 1 << 23, 16
+_GENOTYPES, _MISSING, _HETEROZYGOUS = range(3)
 _FEW = 0.08  # a share of missing calls that is quicker to visit than to look up
 _PARTS_BY_CODE = np.array([[1, 0, 0, -1], [0, 1, 0, 0], [0, 0, 1, 0]], np.int16)
 
 
+class _Rounded(NamedTuple):
+    """Vectors over a panel's samples, in groups of LANES."""
+
+    rounded: Ints  # (groups, file samples, LANES)
+    used: Bools  # (groups, tiles): those that are not all zero
+    totals: Floats  # (groups x LANES,)
+    units: Floats  # likewise: what undoes each one's scale
+    mask: Ints  # of the samples
+
+
 @kernel
 def _round(vectors: Floats, samples: Ints, rounded: Ints, totals: Floats, units: Floats) -> None:
-    """Scale each of the (k, n) `vectors` so that no tile's sum can overflow, and round it.
-
-    `samples` is (n,), and `rounded` (groups, file samples, LANES). `totals` and `units` (k,) receive each
-    rounded vector's sum, and what undoes its scale.
-    """
+    """Fill a `_Rounded` from (k, n) `vectors`, scaled so that no tile's sum can overflow."""
     for index in range(len(vectors)):
         vector = vectors[index]
         largest, tile_sum, end = 0.0, 0.0, 0
@@ -72,159 +79,219 @@ def _look_up(table: Ints, packed: Bytes, start: int) -> Any:
     return simd.to_float(total, np.float32)
 
 
+@inlined
+def _add_part(
+    packed: Bytes,
+    rows: Ints,
+    weights: Floats,
+    part: int,
+    rounded: Ints,
+    used: Bools,
+    table: Ints,
+    products: Floats,
+) -> None:
+    """Times each SNP's one of the (m,) `weights`."""
+    values, count = np.empty((3, 4, LANES), np.int16), 0
+    needy, starts = np.empty(len(rows), np.uint32), np.zeros(len(rows) + _AHEAD, np.int64)
+    for snp in range(len(rows)):
+        needy[count], starts[count] = snp, rows[snp] * packed.shape[1]
+        count += weights[snp] != 0
+    for tile in range(len(used) if count else 0):
+        if not used[tile]:
+            continue
+        _fill(table, rounded, tile, part, values)
+        first = tile * (TILE // 4)
+        for place in range(np.uint64(count)):
+            simd.prefetch(packed, starts[place + np.uint64(_AHEAD)] + first + TILE // 4 + 1)
+            at, more = np.int64(needy[place]) * LANES, _look_up(table, packed, starts[place] + first)
+            simd.store(products, at, simd.load(products, at, LANES) + more * weights[needy[place]])
+
+
+@inlined
+def _over_gaps(packed: Bytes, row: int, mask: Ints, rounded: Ints, gaps: Ints) -> Any:
+    """The vectors' sums over a row's missing calls, which it lists in `gaps`."""
+    count = 0
+    for word in range(0, len(mask), 2):
+        one, other = word_at(packed, row, word), word_at(packed, row, word + 1)
+        bits = one & ~(one >> 1) & mask[word] | (other & ~(other >> 1) & mask[word + 1]) << 1
+        at, count = count, count + simd.popcount(bits)
+        while True:  # in fours, whatever their number, so that the branch is mostly predicted
+            for step in range(4):
+                lowest = simd.popcount(~bits & bits - 1)
+                gaps[np.uint64(at + step)], bits = (
+                    32 * (word + (lowest & 1)) + (lowest >> 1),
+                    bits & bits - 1,
+                )
+            at += 4
+            if not bits:
+                break
+    total = simd.splat(np.float32(0), LANES)
+    for gap in gaps[:count]:
+        total = total + simd.to_float(simd.load(rounded, gap * LANES, LANES), np.float32)
+    return total
+
+
 @kernel
 def _multiply(
     packed: Bytes,
     rows: Ints,
-    weights: Floats,
-    rounded: Ints,
-    used: Bools,
-    totals: Floats,
+    counts: Ints,
+    means: Floats,
+    part: int,
+    vectors: _Rounded,
+    group: int,
     table: Ints,
     products: Floats,
 ) -> None:
-    """Fill the (m, LANES) `products` for a block of m SNPs and one group of vectors.
+    """Fill (m, LANES) `products` of one group of vectors with the genotypes or the heterozygosity.
 
-    `rows` is (m,), and `weights` (5, m) says how much a SNP has of each part. `rounded` and `totals` (LANES,)
-    are as `_round` leaves them, and `used` (tiles,) marks the tiles that are not all zero.
+    `rows` and the part's `means` are (m,), and `counts` (m, 4).
     """
-    sums, values = simd.load(totals, 0, LANES), np.empty((3, 4, LANES), np.int16)
-    needy, starts = np.empty(len(rows), np.int64), np.zeros(len(rows) + 16, np.int64)
+    rounded, totals = vectors.rounded[group], simd.load(vectors.totals, group * LANES, LANES)
+    weights, gaps = np.zeros((2, len(rows)), np.float32), np.empty(32 * len(vectors.mask) + 64, np.int32)
     for snp in range(len(rows)):
-        simd.store(products, snp * LANES, sums * weights[_CONSTANT, snp])
-    for part in range(_CONSTANT):
-        own, count = weights[part], 0
-        for snp in range(len(rows)):
-            needy[count], starts[count] = snp, rows[snp] * packed.shape[1]
-            count += own[snp] != 0
-        pieces = -(-count // _A_TABLE)
-        for piece in range(pieces):
-            for tile in range(len(used)):
-                if not used[tile]:
-                    continue
-                _fill(table, rounded, tile, part, values)
-                first = tile * (TILE // 4)
-                for place in range(
-                    np.uint64(piece * count // pieces), np.uint64((piece + 1) * count // pieces)
-                ):
-                    simd.prefetch(packed, starts[place + np.uint64(16)] + first + TILE // 4 + 1)
-                    snp = needy[place]
-                    more = _look_up(table, packed, starts[place] + first) * own[np.uint64(snp)]
-                    simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + more)
+        missing, absent = counts[snp, MISSING], simd.splat(np.float32(0), LANES)
+        weights[0, snp] = part == _GENOTYPES or counts[snp, HET] > 0
+        if missing > _FEW * 4 * packed.shape[1]:
+            weights[1, snp] = means[snp]
+        elif missing:
+            absent = _over_gaps(packed, rows[snp], vectors.mask, rounded, gaps)
+        simd.store(products, snp * LANES, (absent - totals) * means[snp])
+    for step in range(2):
+        _add_part(
+            packed,
+            rows,
+            weights[step],
+            _MISSING if step else part,
+            rounded,
+            vectors.used[group],
+            table,
+            products,
+        )
+
+
+@inlined
+def _piece(count: int) -> int:
+    """The size of equal parts of so many SNPs."""
+    return -(-count // -(-count // _A_TABLE))
 
 
 @kernel
-def _add_gaps(
-    packed: Bytes, rows: Ints, mask: Ints, weights: Floats, rounded: Ints, products: Floats
+def _products(
+    packed: Bytes, rows: Ints, counts: Ints, means: Floats, vectors: _Rounded, table: Ints, out: Floats
 ) -> None:
-    """Add the vectors at each SNP's missing calls, times its one of the (m,) `weights`."""
-    gaps = np.empty(32 * len(mask) + 64, np.int32)
-    for snp in range(len(rows)):
-        if not weights[snp]:
-            continue
-        count = 0
-        for word in range(0, len(mask), 2):
-            one, other = word_at(packed, rows[snp], word), word_at(packed, rows[snp], word + 1)
-            bits = one & ~(one >> 1) & mask[word] | (other & ~(other >> 1) & mask[word + 1]) << 1
-            at, count = count, count + simd.popcount(bits)
-            while True:  # in fours, whatever their number, so that the branch is mostly predicted
-                for step in range(4):
-                    lowest = simd.popcount(~bits & bits - 1)
-                    gaps[np.uint64(at + step)], bits = (
-                        32 * (word + (lowest & 1)) + (lowest >> 1),
-                        bits & bits - 1,
-                    )
-                at += 4
-                if not bits:
-                    break
-        total = simd.splat(np.float32(0), LANES)
-        for gap in gaps[:count]:
-            total = total + simd.to_float(simd.load(rounded, gap * LANES, LANES), np.float32)
-        simd.store(products, snp * LANES, simd.load(products, snp * LANES, LANES) + total * weights[snp])
+    """Fill `out` (m, groups x LANES). The others are as in `_multiply`."""
+    size, found = _piece(len(rows)), np.empty((_A_TABLE, LANES), np.float32)
+    part: Any = np.int64(_GENOTYPES)  # for a constant, numba would compile `_multiply` again
+    for start in range(0, len(rows), size):
+        own = slice(start, min(start + size, len(rows)))
+        for group in range(len(vectors.rounded)):
+            _multiply(packed, rows[own], counts[own], means[own], part, vectors, group, table, found)
+            units = simd.load(vectors.units, group * LANES, LANES)
+            for snp in range(own.stop - start):
+                at = (start + snp) * out.shape[1] + group * LANES
+                simd.store(out, at, simd.load(found, snp * LANES, LANES) * units)
+
+
+@inlined
+def _add_squares(products: Floats, weights: Floats, group: int, out: Floats) -> None:
+    """With (2, groups, LANES) `weights`, to the sums and the peaks in (m, 2) `out`."""
+    in_sum, in_peak = simd.load(weights[0], group * LANES, LANES), simd.load(weights[1], group * LANES, LANES)
+    for snp in range(np.uint64(len(out))):
+        product = simd.load(products, np.int64(snp) * LANES, LANES)
+        square = product * product
+        out[snp, 0] += simd.total(square * in_sum)
+        out[snp, 1] = max(out[snp, 1], simd.largest(square * in_peak))
 
 
 @kernel
-def _add_squares(products: Floats, in_sum: Floats, in_peak: Floats, sums: Floats, peaks: Floats) -> None:
-    """Add the weighted squares of m x LANES `products` to (m,) `sums`, and raise (m,) `peaks` to them."""
-    sum_weights, peak_weights = simd.load(in_sum, 0, LANES), simd.load(in_peak, 0, LANES)
-    for snp in range(len(sums)):
-        product = simd.load(products, snp * LANES, LANES)
-        square = product * product
-        sums[snp] += simd.total(square * sum_weights)
-        peaks[snp] = max(peaks[snp], simd.largest(square * peak_weights))
+def _squares(
+    packed: Bytes,
+    rows: Ints,
+    counts: Ints,
+    means: Floats,
+    slopes: Floats,
+    vectors: _Rounded,
+    weights: Floats,
+    curved: int,
+    table: Ints,
+    out: Floats,
+) -> None:
+    """Add to `out` (2, m, 2) for the genotypes, and for their deviations with the first `curved` groups.
+
+    `weights` is (2, 2, groups, LANES). A deviation has the (2, m) `slopes` of the genotype and of the
+    heterozygosity.
+    """
+    size, found = _piece(len(rows)), np.empty((2, _A_TABLE, LANES), np.float32)
+    shares, additive, deviations = np.empty(len(rows)), found[0], found[1]
+    for snp in range(len(rows) if curved else 0):
+        shares[snp] = counts[snp, HET] / max(counts[snp, HOM_A1] + counts[snp, HET] + counts[snp, HOM_A2], 1)
+    for start in range(0, len(rows), size):
+        own = slice(start, min(start + size, len(rows)))
+        for group in range(len(vectors.rounded)):
+            for kind in range(1 + (group < curved)):
+                part, centres = (_HETEROZYGOUS, shares) if kind else (_GENOTYPES, means)
+                _multiply(
+                    packed, rows[own], counts[own], centres[own], part, vectors, group, table, found[kind]
+                )
+                for snp in range(own.stop - start if kind else 0):
+                    straight = simd.load(additive, snp * LANES, LANES) * slopes[0, start + snp]
+                    bent = simd.load(deviations, snp * LANES, LANES) * slopes[1, start + snp]
+                    simd.store(deviations, snp * LANES, straight + bent)
+                _add_squares(found[kind], weights[kind], group, out[kind, own])
 
 
-def _weights(panel: PackedPanel, block: slice, deviations: bool) -> Floats:
-    weights = np.empty((5, block.stop - block.start), np.float32)
-    if deviations:
-        none, one, two, _ = dominance.deviations(panel.take(block).classes()).T
-        weights[_GENOTYPES], weights[_CONSTANT] = (two - none) / 2, (two + none) / 2
-        weights[_HETEROZYGOUS] = one - weights[_CONSTANT]
-    else:
-        weights[_GENOTYPES], weights[_HETEROZYGOUS], weights[_CONSTANT] = 1, 0, -panel.mean[block]
-    missing = panel.counts[block, MISSING]
-    weights[_FEW_MISSING] = -weights[_CONSTANT] * (missing > 0)
-    weights[_MISSING] = weights[_FEW_MISSING] * (missing > int(_FEW * panel.store.sample_count))
-    weights[_FEW_MISSING] -= weights[_MISSING]
-    return weights
+def _rounded(panel: PackedPanel, vectors: Floats) -> _Rounded:
+    groups, tiles = -(-len(vectors) // LANES), -(-panel.store.sample_count // TILE)
+    rounded, (totals, units) = (
+        np.zeros((groups, tiles * TILE, LANES), np.int16),
+        np.zeros((2, groups * LANES), np.float32),
+    )
+    _round(np.ascontiguousarray(vectors, float), panel.samples, rounded, totals, units)
+    used = rounded.reshape(groups, tiles, TILE * LANES).view(np.int64).any(axis=2)
+    return _Rounded(rounded, used, totals, units, sample_mask(panel.samples, panel.store.packed.shape[1]))
 
 
-class _Rounded:
-    """Vectors over a panel's samples, in groups of LANES."""
-
-    def __init__(self, panel: PackedPanel, vectors: Floats) -> None:
-        groups, tiles = -(-len(vectors) // LANES), -(-panel.store.sample_count // TILE)
-        self._panel, self._rounded = panel, np.zeros((groups, tiles * TILE, LANES), np.int16)
-        totals, self.units = np.zeros((2, groups * LANES))
-        _round(np.ascontiguousarray(vectors, float), panel.samples, self._rounded, totals, self.units)
-        self._totals = totals.reshape(groups, LANES).astype(np.float32)
-        self._used = self._rounded.reshape(groups, tiles, -1).view(np.int64).any(axis=2)
-
-    def multiply(self, deviations: bool, receive: Callable[[slice, slice, Floats], None]) -> None:
-        """`receive` takes some SNPs, some lanes, and their products in the lanes' `units`."""
-        panel, packed = self._panel, self._panel.store.packed
-        mask = sample_mask(panel.samples, packed.shape[1])
-
-        def of_block(block: slice) -> None:
-            rows, weights = panel.rows[block], _weights(panel, block, deviations)
-            products, gappy = simd.aligned_zeros((len(rows), LANES), np.float32), weights[_FEW_MISSING].any()
-            for group, vectors in enumerate(zip(self._rounded, self._used, self._totals, strict=True)):
-                _multiply(packed, rows, weights, *vectors, tables.of_this_thread(), products)
-                if gappy:
-                    _add_gaps(packed, rows, mask, weights[_FEW_MISSING], vectors[0], products)
-                receive(block, slice(group * LANES, (group + 1) * LANES), products)
-
-        # No product depends on the blocks, so they can suit the threads.
-        count = -(-panel.m // (parallel.threads() * _A_CALL)) * parallel.threads()
-        parallel.each(of_block, parallel.blocks(panel.m, max(-(-panel.m // max(count, 1)), _A_TABLE // 2)))
+def _blocks(panel: PackedPanel) -> list[slice]:
+    """No product depends on them, so they can suit the threads."""
+    threads, most = parallel.threads(), max(_GENOTYPES_A_CALL // panel.n, _A_TABLE)
+    count = max(-(-panel.m // (threads * most)), 1) * threads
+    return parallel.blocks(panel.m, max(-(-panel.m // count), _A_TABLE // 2))
 
 
 def products(panel: PackedPanel, vectors: Floats) -> Floats:
-    rounded = _Rounded(panel, vectors)
-    out, units = np.empty((panel.m, len(rounded.units)), np.float32), rounded.units.astype(np.float32)
+    rounded = _rounded(panel, vectors)
+    out = np.empty((panel.m, len(rounded.units)), np.float32)
 
-    def store(block: slice, lanes: slice, found: Floats) -> None:
-        np.multiply(found, units[lanes], out=out[block, lanes])
+    def fill(block: slice) -> None:
+        snps = panel.store.packed, panel.rows[block], panel.counts[block], panel.mean[block]
+        _products(*snps, rounded, tables.of_this_thread(), out[block])
 
-    rounded.multiply(False, store)
+    parallel.each(fill, _blocks(panel))
     return out[:, : len(vectors)]
 
 
-def squared_products(
-    panel: PackedPanel,
-    vectors: Floats,
-    sum_weights: Floats | float,
-    peak_weights: Floats | float,
-    deviations: bool,
-) -> tuple[Floats, Floats]:
-    rounded, count = _Rounded(panel, vectors), len(vectors)
-    in_sum, in_peak = np.zeros((2, len(rounded.units)), np.float32)
-    units = rounded.units[:count] ** 2
-    in_sum[:count], in_peak[:count] = units * sum_weights, units * peak_weights
-    sums, peaks = np.zeros(panel.m, np.float32), np.zeros(panel.m, np.float32)
+def squares(panel: PackedPanel, vectors: Floats, additive: Weights, curved: Weights | None) -> Floats:
+    """(2, 2, m), or without `curved` (1, 2, m). See `Panel.squares_with_deviations`."""
+    rounded, kinds = _rounded(panel, vectors), [additive] if curved is None else [additive, curved]
+    weights = np.zeros((2, 2, len(rounded.units)), np.float32)
+    for own, given in zip(weights, kinds, strict=False):
+        own[0, : len(vectors)], own[1, : len(vectors)] = given
+    groups = int(np.flatnonzero(weights[1].any(axis=0)).max(initial=-1)) // LANES + 1
+    scaled = (weights * rounded.units**2).reshape(2, 2, -1, LANES)
+    out = np.empty((len(kinds), 2, panel.m), np.float32)
 
-    def add(block: slice, lanes: slice, found: Floats) -> None:
-        _add_squares(found, in_sum[lanes], in_peak[lanes], sums[block], peaks[block])
+    def fill(block: slice) -> None:
+        own, slopes = panel.take(block), np.empty((2, 0))
+        if groups:
+            none, one, two, _ = dominance.deviations(own.classes()).T
+            slopes = np.array([(two - none) / 2, one - (two + none) / 2])
+        snps, found = (
+            (own.store.packed, own.rows, own.counts, own.mean),
+            np.zeros((len(kinds), own.m, 2), np.float32),
+        )
+        _squares(*snps, slopes, rounded, scaled, groups, tables.of_this_thread(), found)
+        out[..., block] = found.mT
 
-    rounded.multiply(deviations, add)
-    return sums, peaks
+    parallel.each(fill, _blocks(panel))
+    return out

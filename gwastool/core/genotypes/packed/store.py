@@ -9,7 +9,7 @@ from gwastool.core.arrays import Bools, Floats, Ints, frozen
 from gwastool.core.genotypes import pruning
 from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.genotypes.dosage_code import Coded
-from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally
+from gwastool.core.genotypes.interface import Panel, Pruning, Store, Tally, Weights
 from gwastool.core.genotypes.packed import (
     bits,
     combinations,
@@ -108,12 +108,11 @@ class PackedPanel(Panel):
         if len(vectors) == 1 and self._one_by_one(1):
             squares = np.square(single.products(self, vectors)[:, 0])
             return squares * np.float32(sum_weights), squares * np.float32(peak_weights)
-        return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=False)
+        sums, peaks = products.squares(self, vectors, (sum_weights, peak_weights), None)[0]
+        return sums, peaks
 
-    def squared_deviations(
-        self, vectors: Floats, sum_weights: Floats | float = 1.0, peak_weights: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
-        return products.squared_products(self, vectors, sum_weights, peak_weights, deviations=True)
+    def squares_with_deviations(self, vectors: Floats, additive: Weights, curved: Weights) -> Floats:
+        return products.squares(self, vectors, additive, curved)
 
     def mutual_information(self, bins: Ints) -> Floats:
         return information.mutual_information(self, bins)
