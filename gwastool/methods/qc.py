@@ -46,8 +46,9 @@ def judge(genotypes: Genotypes, selection: Selection, filters: Filters, pruning:
             raise InputError(
                 "The positions are in cM, so give --indep-pairwise a number of SNPs, as in 50 5 0.2."
             )
-        places = chromosome_ranks(variants)[snps], variants["BP"].to_numpy()[snps]
-        kept = panel.take(snps).prune(*places, pruning)
+        chosen = snps if len(snps) < panel.m else slice(None)  # which copies nothing
+        places = chromosome_ranks(variants)[chosen], variants["BP"].to_numpy()[chosen]
+        kept = panel.take(chosen).prune(*places, pruning)
         reasons[snps[~kept]] = SNP_REASONS.index("indep-pairwise")
         snps = survivors(reasons, SNP_REASONS, "SNP")
     return Verdict(selection.samples, snps, panel, hwe_p, reasons)

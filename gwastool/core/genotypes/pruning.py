@@ -34,23 +34,30 @@ def pruning_kernel(load: Callable[..., None], r_squared: Callable[..., float]) -
         `rows`, `maf`, `ends`, `partners` and `kept` are (m,). `partners[i]` is the next SNP to compare with
         i. Each SNP in turn settles one conflict, until none is left: in this order the result is PLINK's.
         """
-        last, loaded = len(ring) - 1, 0
+        last, loaded, living, count = len(ring) - 1, 0, np.empty(len(ring), np.uint64), 0
         for start in range(0, len(rows), step):
-            end = ends[start]
-            unsettled = end > loaded
-            for snp in range(max(loaded, start), end):
-                load(matrix, rows[snp], samples, ring, snp & last)
+            end, left = ends[start], 0
+            for place in range(count):
+                living[left] = living[place]
+                left += 1 if np.int64(living[place]) >= start else 0
+            count, unsettled = left, end > loaded
+            for new in range(max(loaded, start), end):
+                load(matrix, rows[new], samples, ring, new & last)
+                living[count], count = new, count + 1
             loaded = end
             while unsettled:
-                unsettled = False
-                for first in range(start, end):
-                    while kept[first] and partners[first] < end:
-                        second = partners[first]
-                        partners[first] += 1
-                        if kept[second] and r_squared(ring, first & last, second & last) > r2:
-                            kept[first if maf[first] < maf[second] - _SLACK else second] = False
+                unsettled, left = False, 0
+                for place in range(count):
+                    first = living[place]
+                    second = partners[first] if kept[first] else end
+                    while second < end:
+                        other, second = np.uint64(second), second + 1
+                        if kept[other] and r_squared(ring, np.int64(first) & last, (second - 1) & last) > r2:
+                            kept[first if maf[first] < maf[other] - _SLACK else other] = False
                             unsettled = True
                             break
+                    partners[first], living[left], left = second, first, left + kept[first]
+                count = left
 
     return _prune
 

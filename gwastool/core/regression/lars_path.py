@@ -9,6 +9,7 @@ from scipy import linalg
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.compiling.jit import inlined, kernel
+from gwastool.core.wide import inner, mixed
 
 _BATCH = 32
 
@@ -104,7 +105,7 @@ class Path:
     def advance(self, columns: Floats, start: int, stop: int) -> Ints:
         """Redo the path from one knot towards another, among (w, n) columns. Returns those that entered."""
         coordinates, entered = np.empty((stop, len(columns))), np.zeros(stop, np.int64)
-        coordinates[:start] = self._solve(self._held[:start] @ columns.T, False) if start else 0
+        coordinates[:start] = self._solve(inner(self._held[:start], columns), False) if start else 0
         correlations = (
             columns @ self._response - self._fitted(start, self.levels[[start]])[0] @ coordinates[:start]
         )
@@ -119,7 +120,7 @@ class Path:
 
     def _residuals(self, count: int, levels: Floats) -> Floats:
         effects = self._solve(self._fitted(count, levels).T, True).T if count else np.empty((len(levels), 0))
-        return self._response - effects.astype(self._held.dtype) @ self._held[:count]
+        return self._response - mixed(effects.astype(self._held.dtype), self._held[:count])
 
     def left_by(self, knot: int) -> Floats:
         """(1, n) the residual of least squares on the columns that are in at this knot."""

@@ -4,13 +4,14 @@ import numpy as np
 
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.wide import inner, mixed
 
 _TOGETHER = 24
 
 
 def without(rows: Floats, basis: Floats) -> Floats:
     """What is left of a vector, or of each row, outside the span of orthonormal rows."""
-    return rows - (rows @ basis.T) @ basis
+    return rows - mixed(inner(rows, basis), basis)
 
 
 def extend_basis(basis: Floats, rows: Floats, least_share: float = 1e-10) -> tuple[Floats, Ints]:

@@ -1,5 +1,6 @@
 """`gwastool qc`: read, filter, and write the fileset with its tables."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from gwastool.settings.requests import STDOUT, QcRequest
 from gwastool.wording import count_of, some_of
 
 _BLOCK_BYTES = 1 << 22
-_TABLE_BLOCK_ROWS = 1 << 18
+_TABLE_BLOCK_ROWS = 1 << 16
 
 
 def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> None:
@@ -40,16 +41,14 @@ def _write_fileset(run: Session, genotypes: Genotypes, verdict: qc.Verdict) -> N
 
 
 def _write_variants(path: Path, genotypes: Genotypes, verdict: qc.Verdict) -> None:
+    def text(block: slice) -> io.BytesIO:
+        rows = positions.shown(qc.variant_table(genotypes.variants, verdict, block), genotypes.unit)
+        results.write_table(results.in_order(rows, schema.VARIANTS), own := io.BytesIO(), not block.start)
+        return own
+
     with path.open("wb") as file:
-        for block in parallel.blocks(len(genotypes.variants), _TABLE_BLOCK_ROWS):
-            results.write_table(
-                results.in_order(
-                    positions.shown(qc.variant_table(genotypes.variants, verdict, block), genotypes.unit),
-                    schema.VARIANTS,
-                ),
-                file,
-                not block.start,
-            )
+        for own in parallel.streamed(text, parallel.blocks(len(genotypes.variants), _TABLE_BLOCK_ROWS)):
+            file.write(own.getbuffer())
 
 
 def _log_duplicates(samples: pl.DataFrame) -> None:

@@ -7,7 +7,7 @@ which brings the denominators within a few percent. And the log determinant is t
 
 import numpy as np
 
-from gwastool.core import parallel
+from gwastool.core import parallel, wide
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths, embedding_blocks
 from gwastool.core.covariance.iterative.frame import Frame
@@ -159,7 +159,7 @@ class _Posed(Iterative):
         if sites is None:
             return super().embed(rows)
         single, placed = rows.astype(np.float32, copy=False), (sites != NOWHERE)[:, None]
-        leading, fixed = single @ self.vectors.T, single @ self._covariates.T
+        leading, fixed = wide.inner(single, self.vectors), single @ self._covariates.T
         # What the covariates explain stays as they have it, or they would no longer explain it.
         moved = fixed @ self._covariates
         np.copyto(moved, single, where=~placed)

@@ -4,6 +4,7 @@ import numpy as np
 
 from gwastool.core.arrays import Floats
 from gwastool.core.regression.least_squares import without
+from gwastool.core.wide import inner, mixed
 
 
 class Frame:
@@ -18,8 +19,8 @@ class Frame:
 
     def embed(self, rows: Floats) -> Floats:
         rank, out = self._rank, rows.astype(np.float32)
-        leading = out @ self._axes.T
-        out -= (leading + out[..., :rank] * self._signs) @ self._inverse.T @ self._axes
+        leading = inner(out, self._axes)
+        out -= mixed((leading + out[..., :rank] * self._signs) @ self._inverse.T, self._axes)
         out[..., :rank] = leading
         return out.astype(rows.dtype, copy=False)
 
@@ -27,9 +28,9 @@ class Frame:
         rank, out = self._rank, embedded.astype(np.float32)
         leading = out[..., :rank].copy()
         out[..., :rank] = 0
-        turned = out @ self._axes.T @ self._inverse
+        turned = inner(out, self._axes) @ self._inverse
         out[..., :rank] = -turned * self._signs
-        out += (leading - turned) @ self._axes
+        out += mixed(leading - turned, self._axes)
         return out.astype(embedded.dtype, copy=False)
 
 

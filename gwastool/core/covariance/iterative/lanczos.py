@@ -11,6 +11,7 @@ from gwastool.core.arrays import Floats
 from gwastool.core.covariance.iterative.frame import new_axes
 from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
+from gwastool.core.wide import inner, mixed
 
 MOST_RANK = 1024
 _LEAST_STEPS = 4
@@ -58,7 +59,7 @@ def lanczos(markers: Markers, components: int) -> Basis:
         vectors[own] = block
         loadings.append(markers.loadings(block))
         images = markers.combined(loadings[-1])
-        products[own, :rank] = images @ vectors[:rank].T
+        products[own, :rank] = inner(images, vectors[:rank])
         gains.append(products.diagonal()[own].sum())
         block, explained = new_axes(images, [constant, vectors[:rank]], 1e-3), sum(gains)
         exhausted = rank >= most or not len(block)
@@ -73,5 +74,5 @@ def lanczos(markers: Markers, components: int) -> Basis:
         accurate = rank >= components and (residuals <= _A_COMPONENT * values + 1e-3)[:components].all()
         if exhausted or (accurate and abs(trace - before) < _SETTLED * trace):
             single, ceiling = turn.astype(np.float32), 4 * max(gains[-2:]) / VECTORS_A_PASS
-            turned = single.T @ vectors[:rank], values, np.hstack(loadings) @ single
+            turned = mixed(single.T, vectors[:rank]), values, np.hstack(loadings) @ single
             return Basis(*turned, block, coupling, counts, ceiling if len(block) else 0)

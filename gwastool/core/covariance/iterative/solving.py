@@ -5,6 +5,7 @@ Every SNP's product with V^-1 y is then right, although the SNP itself lies most
 
 import numpy as np
 
+from gwastool.core import wide
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.iterative.frame import new_axes
 from gwastool.core.covariance.iterative.lanczos import Basis
@@ -41,8 +42,8 @@ class Extension:
         if len(axes := new_axes(rows, [self._basis.vectors, self._axes], least)):
             images = self._markers.times(axes)
             self._axes, self._images = np.vstack([self._axes, axes]), np.vstack([self._images, images])
-            self._across = np.vstack([self._across, images @ self._basis.vectors.T])
-        among = (self._images @ self._axes.T).astype(float)
+            self._across = np.vstack([self._across, wide.inner(images, self._basis.vectors)])
+        among = wide.inner(self._images, self._axes).astype(float)
         self._among, self._own = (among + among.T) / 2, (self._traits @ self._axes.T).astype(float)
 
     def _solve(self, ratio: float) -> tuple[Floats, Floats, Floats]:
@@ -93,5 +94,5 @@ class Extension:
         least = first.T @ scaled + second.T / left.clip(min=_LEAST_VALUE) @ second
         values, turn = np.linalg.eigh(np.block([[inner, links], [links.T, least]]))
         single = turn[:, ::-1].T.astype(np.float32)
-        axes = single @ np.vstack([basis.vectors, self._axes, border])
+        axes = wide.mixed(single, np.vstack([basis.vectors, self._axes, border]))
         return values[::-1].clip(min=0), axes, single[:, : len(basis.values)]

@@ -11,7 +11,7 @@ from gwastool.core.compiling.jit import inlined, kernel
 from gwastool.core.genotypes import information
 from gwastool.core.genotypes.bed_code import HET, HOM_A2, MISSING
 from gwastool.core.genotypes.interface import INFORMATION_BINS as BINS
-from gwastool.core.genotypes.packed.bits import BLOCK, sample_mask, word_at
+from gwastool.core.genotypes.packed.bits import BLOCK, WORD, sample_mask, word_at
 
 if TYPE_CHECKING:
     from gwastool.core.genotypes.packed.store import PackedPanel
@@ -62,6 +62,7 @@ def _information(
 def mutual_information(panel: PackedPanel, bins: Ints) -> Floats:
     width = panel.store.packed.shape[1]
     masks = np.stack([sample_mask(panel.samples[bins == index], width) for index in range(BINS)], axis=1)
+    masks = masks[: -(-width // WORD)]
     sizes, xlogx, parts = np.bincount(bins, minlength=BINS), information.xlogx(panel.n), np.empty(panel.m)
 
     def fill(block: slice) -> None:

@@ -13,7 +13,7 @@ from gwastool.core.genotypes.bed_code import HET, HOM_A1, HOM_A2, MISSING
 from gwastool.core.genotypes.interface import VECTORS_A_PASS as LANES
 from gwastool.core.genotypes.interface import Weights
 from gwastool.core.genotypes.packed import tables
-from gwastool.core.genotypes.packed.bits import sample_mask, word_at, word_from
+from gwastool.core.genotypes.packed.bits import WORD, sample_mask, word_at, word_from
 from gwastool.core.genotypes.packed.tables import TABLE, TABLES, TILE
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def _add_part(
 def _over_gaps(packed: Bytes, row: int, mask: Ints, rounded: Ints, gaps: Ints) -> Any:
     """The vectors' sums over a row's missing calls, which it lists in `gaps`."""
     count = 0
-    for word in range(0, len(mask), 2):
+    for word in range(0, -(-packed.shape[1] // WORD), 2):
         one, other = word_at(packed, row, word), word_at(packed, row, word + 1)
         bits = one & ~(one >> 1) & mask[word] | (other & ~(other >> 1) & mask[word + 1]) << 1
         at, count = count, count + simd.popcount(bits)

@@ -7,42 +7,50 @@ from gwastool.core.arrays import Bytes, Floats, Ints, frozen
 from gwastool.core.compiling import simd
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.genotypes.bed_code import pack
-from gwastool.core.genotypes.packed.bits import BLOCK, sample_mask
+from gwastool.core.genotypes.packed.bits import BLOCK, PLANE, WORD, sample_mask, words_from
+
+_HALF_BYTES, _BYTES = 0x1111111111111111, 0x0101010101010101  # the lowest bit of each
 
 
 @kernel
-def _count_by_sample(packed: Bytes, rows: Ints, missing: Bytes, het: Bytes, totals: Ints) -> None:
+def _count_by_sample(packed: Bytes, rows: Ints, totals: Ints) -> None:
     """Add the missing and the heterozygous calls of (m,) `rows` to (2, 4 x bytes a row) `totals`.
 
-    Counts grow in the single bytes of `missing` and `het` (4, bytes a row), which vectorise well, and move on
-    before they overflow.
+    Counts grow in the half bytes of words, then in single bytes, and move on before they overflow.
     """
     width = packed.shape[1]
-    for snp in range(len(rows)):
-        row = packed[rows[snp]]
-        for slot in range(4):
-            low, high = np.uint8(1 << 2 * slot), np.uint8(2 << 2 * slot)
-            missing_here, het_here = missing[slot], het[slot]
-            for byte in range(width):
-                code = np.uint8(row[byte] & (low | high))
-                missing_here[byte] += np.uint8(code == low)
-                het_here[byte] += np.uint8(code == high)
-        if snp % 255 == 254 or snp == len(rows) - 1:
-            for slot in range(4):
-                for byte in range(width):
-                    totals[0, 4 * byte + slot] += missing[slot, byte]
-                    totals[1, 4 * byte + slot] += het[slot, byte]
-                    missing[slot, byte] = het[slot, byte] = 0
+    sums = np.zeros((2, 4, -(-width // (PLANE * WORD)) * PLANE), np.int64)
+    for start in range(0, len(rows), 15):
+        for at in range(0, sums.shape[2], PLANE):
+            a = b = c = d = simd.splat(np.int64(0), PLANE)
+            for row in rows[start : start + 15]:
+                simd.prefetch(packed, (row + 15) * width + WORD * at)
+                bits = words_from(packed, row * width + WORD * at)
+                differing = bits ^ bits >> 1
+                missing, het = differing & bits, differing & bits >> 1
+                a, b = a + (missing & _HALF_BYTES), b + (missing >> 2 & _HALF_BYTES)
+                c, d = c + (het & _HALF_BYTES), d + (het >> 2 & _HALF_BYTES)
+            for number, halves in enumerate((a, b, c, d)):
+                for high in range(2):
+                    place = (number // 2 * 4 + number % 2 + 2 * high) * sums.shape[2] + at
+                    simd.store(
+                        sums, place, simd.load(sums, place, PLANE) + (halves >> 4 * high & 15 * _BYTES)
+                    )
+        if start % 255 == 240 or start + 15 >= len(rows):
+            for kind in range(2):
+                for slot in range(4):
+                    for byte in range(width):
+                        totals[kind, 4 * byte + slot] += sums[kind, slot, byte >> 3] >> 8 * (byte & 7) & 255
+                    for at in range(sums.shape[2]):
+                        sums[kind, slot, at] = 0
 
 
 def count_by_sample(packed: Bytes, rows: Ints, n: int) -> Ints:
     """(2, n) numbers of missing and of heterozygous calls among `rows`."""
-    packed, width = frozen(packed), packed.shape[1]
 
     def count(block: slice) -> Ints:
-        totals = np.zeros((2, 4 * width), np.int64)
-        missing, het = np.zeros((2, 4, width), np.uint8)
-        _count_by_sample(packed, rows[block], missing, het, totals)
+        totals = np.zeros((2, 4 * packed.shape[1]), np.int64)
+        _count_by_sample(packed, rows[block], totals)
         return totals[:, :n]
 
     return sum(parallel.each(count, parallel.blocks(len(rows), 8 * BLOCK)), np.zeros((2, n), np.int64))

@@ -30,11 +30,7 @@ class PackedStore(Store):
         self.packed, self.sample_count = frozen(readable), sample_count
 
     def panel(self, rows: Ints, samples: Ints) -> PackedPanel:
-        counts = bits.count_genotypes(self.packed, rows, samples)
-        total = counts[:, HOM_A1] - counts[:, HOM_A2]
-        mean = total / np.maximum(len(samples) - counts[:, MISSING], 1)
-        sum_squares = counts[:, HOM_A1] + counts[:, HOM_A2] - total * mean
-        return PackedPanel(self, rows, samples, mean, sum_squares, counts)
+        return PackedPanel(self, rows, samples, *bits.survey(self.packed, rows, samples))
 
     def count_by_sample(self, rows: Ints) -> Ints:
         return quality.count_by_sample(self.packed, rows, self.sample_count)
@@ -119,5 +115,5 @@ class PackedPanel(Panel):
 
     def prune(self, chromosomes: Ints, positions: Ints, settings: Pruning) -> Bools:
         mask = bits.sample_mask(self.samples, self.store.packed.shape[1])
-        rows = pruning.Rows(ld.prune, self.store.packed, mask, (3, len(mask) // 2 + 2), np.int64)
+        rows = pruning.Rows(ld.prune, self.store.packed, mask, (3, len(mask) // 2 + bits.PLANE), np.int64)
         return pruning.prune(self, rows, chromosomes, positions, settings)
