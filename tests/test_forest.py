@@ -7,10 +7,13 @@ import numba
 import numpy as np
 import pytest
 from helpers import random_copies
+from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 from gwastool.core.forest.forest import bootstrap, grow_forest, tree_seeds
+from gwastool.core.forest.scoring import add_rises, leaves_of
 from gwastool.core.forest.sorting import LANES, sort_lanes, sorting_networks
+from gwastool.core.forest.tree import Tree, grow, shuffle
 
 sort = numba.njit(sort_lanes.py_func)
 
@@ -42,6 +45,58 @@ def test_a_tree_is_scikit_learns(seed, n, count, tied):
     rows = values if count == 1 and not tied else values[drawn]
     ours = grow_forest(np.vstack([values, rows]), trait, trees=1, mtry=count, seed=seed)
     np.testing.assert_allclose(ours.predictions[n:], theirs.predict(rows), atol=1e-9)
+
+
+@pytest.mark.parametrize(("count", "mtry"), [(7, 2), (37, 12), (50, 33)])
+def test_a_root_tries_a_simple_random_sample_of_the_variables(count, mtry):
+    """The earlier a variable, the better it splits, so a root takes the first that it tries."""
+    trait = np.repeat([0.0, 1.0], 100)
+    values = np.array([np.roll(trait, shift) for shift in range(count)], np.float32).T.copy()
+    tree, networks = Tree(*np.empty((3, 400), np.int32), np.empty(400)), sorting_networks(200)
+    state, laid, taken = tree_seeds(0, 1), np.empty((200, count + LANES), np.uint16), np.zeros(count)
+    for _ in range(4000):
+        grow(
+            values,
+            values.astype(np.uint16),
+            trait,
+            np.ones(200, int),
+            mtry,
+            state,
+            networks,
+            networks.new_keys(),
+            laid,
+            tree,
+        )
+        taken[tree.variable[0]] += 1 / 4000
+    none_so_far = stats.hypergeom.pmf(0, count, np.arange(1, count + 1), mtry)
+    np.testing.assert_allclose(1 - taken.cumsum(), none_so_far, atol=0.025)
+
+
+def test_rises_in_error_are_those_of_predicting_again():
+    random = np.random.default_rng(0)
+    values, state = random.normal(size=(900, 4)).astype(np.float32), tree_seeds(0, 1)
+    trait, weights = values[:, 0] * values[:, 1] + random.normal(size=900), np.arange(900) % 2
+    tree, networks = Tree(*np.empty((3, 1800), np.int32), np.empty(1800)), sorting_networks(900)
+    ranks, laid = (
+        values.argsort(axis=0).argsort(axis=0).astype(np.uint16),
+        np.empty((900, 4 + LANES), np.uint16),
+    )
+    grow(values, ranks, trait, weights, 2, state, networks, networks.new_keys(), laid, tree)
+
+    def error(rows):
+        squares = 0
+        for row, truth in zip(rows, trait[::2], strict=True):
+            node = 0
+            while tree.variable[node] >= 0:
+                node = tree.left[node] + (row[tree.variable[node]] > tree.value[node])
+            squares += (tree.value[node] - truth) ** 2
+        return squares / len(rows)
+
+    unseen, donors, rises = np.arange(0, 900, 2), np.arange(0, 900, 2), np.zeros(4)
+    numba.njit(shuffle.py_func)(donors, 450, state.copy())
+    add_rises(tree, values, trait, unseen, leaves_of(tree, values, unseen), state, rises)
+    permuted = [error(np.where(np.arange(4) == own, values[donors], values[unseen])) for own in range(4)]
+    np.testing.assert_allclose(rises, np.array(permuted) - error(values[unseen]))
 
 
 def test_importance_agrees_with_random_forest_as_it_does_with_itself(tmp_path):

@@ -6,7 +6,7 @@ from helpers import dense_kinship, panel_of, random_copies
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from gwastool.core import parallel, ranking
+from gwastool.core import parallel, ranking, wide
 from gwastool.core.covariance.choice import covariance_of
 from gwastool.core.covariance.kinship import kinship
 from gwastool.core.genotypes.interface import Panel
@@ -207,3 +207,34 @@ def test_nested_parallel_work_keeps_its_order_and_its_errors():
             parallel.each(lambda i: 1 / (i - 17), range(40))
     finally:
         parallel.set_threads(1)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_work_that_is_done_ahead_keeps_its_order_and_its_errors(threads):
+    parallel.set_threads(threads)
+    try:
+        assert list(parallel.ahead(lambda i: sum(parallel.each(abs, range(i))), range(9))) == [
+            i * (i - 1) // 2 for i in range(9)
+        ]
+        results = parallel.ahead(lambda i: 2 / (2 - i), range(5))
+        assert [next(results), next(results)] == [1, 2]
+        with pytest.raises(ZeroDivisionError):
+            next(results)
+    finally:
+        parallel.set_threads(1)
+
+
+def test_wide_products_are_the_plain_ones():
+    random = np.random.default_rng(0)
+    rows, basis, weights = (random.normal(size=shape) for shape in ((3, 20_001), (110, 20_001), (3, 110)))
+    for own in (slice(None), 0):
+        np.testing.assert_allclose(wide.inner(rows[own], basis), rows[own] @ basis.T, atol=1e-9)
+        np.testing.assert_allclose(wide.mixed(weights[own], basis), weights[own] @ basis, atol=1e-9)
+
+
+def test_counts_by_sample_pass_what_a_byte_holds():
+    copies = random_copies(0, 1111, 203, missing=0.3)
+    copies[:, 5], copies[:, 202] = np.nan, 1
+    rows = np.flatnonzero(np.arange(1111) % 9)
+    expected = np.isnan(copies[rows]).sum(axis=0), (copies[rows] == 1).sum(axis=0)
+    np.testing.assert_array_equal(panel_of(copies)[0].store.count_by_sample(rows), expected)

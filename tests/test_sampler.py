@@ -15,6 +15,7 @@ from gwastool.core.sampler import model
 from gwastool.core.sampler.chain import Chain
 from gwastool.core.sampler.gibbs import HERITABILITY
 from gwastool.core.sampler.loci import Visits
+from gwastool.core.sampler.pool import gram_among, gram_row, pool_of
 from gwastool.core.sampler.tails import sample_variances, tail_discounts
 from gwastool.core.sampler.truncated import redraw_within
 from gwastool.methods.posterior import Posterior
@@ -89,6 +90,24 @@ def test_probabilities_equal_those_of_exact_enumeration(monkeypatch, seed, n, cr
     np.testing.assert_allclose(sampled, exact, atol=0.012)
     levels = np.bincount(draws.at[:, HERITABILITY], minlength=len(heritabilities)) / len(draws.at)
     np.testing.assert_allclose(levels.cumsum(), heritabilities.cumsum(), atol=0.03)
+
+
+@pytest.mark.parametrize(("rank", "terms"), [(900, 20), (30, 20), (850, 700)])
+def test_a_pools_products_are_those_under_the_dense_projection(rank, terms):
+    random, levels = np.random.default_rng(0), len(model.HERITABILITIES)
+    weights = random.uniform(0.2, 1, (levels, 900)).astype(np.float32)
+    weights[:, rank:] = weights[:, -1:]
+    basis, columns = (
+        random.normal(0, 0.01, (levels, 2, 900)).astype(np.float32),
+        random.normal(size=(terms, 900)),
+    )
+    background = model.Background(weights, basis, np.zeros(levels), 898, rank)
+    pool = pool_of(background, columns, np.zeros(terms, int), np.ones((1, terms)), np.zeros((2, 1)))
+    expected, some = columns @ (np.diag(weights[3]) - basis[3].T @ basis[3]) @ columns.T, np.arange(19, 0, -1)
+    np.testing.assert_allclose(pool.lengths[3, :terms], expected.diagonal(), atol=0.01)
+    np.testing.assert_allclose(gram_among(pool, background, 3, some), expected[np.ix_(some, some)], atol=0.01)
+    rows = [gram_row.py_func(pool, background, 3, term)[:terms] for term in range(terms)]
+    np.testing.assert_allclose(rows, expected, atol=0.01)
 
 
 def test_latent_values_follow_the_truncated_normal_that_rejection_gives():

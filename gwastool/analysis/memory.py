@@ -9,6 +9,7 @@ from pathlib import Path
 from gwastool import allocation
 from gwastool.core import parallel
 from gwastool.core.covariance.choice import MOST_IN_A_MATRIX, MOST_SAMPLES, covariance_bytes, has_many_samples
+from gwastool.core.forest.tree import MOST_RANKS
 from gwastool.errors import InputError
 from gwastool.methods.design import screen_size
 from gwastool.methods.joint import MOST_ENVIRONMENTS
@@ -63,21 +64,23 @@ def _mblasso_bytes(settings: Mblasso, samples: int, snps: int, threads: int) -> 
     return min(threads, 2 if settings.screen == "both" else 1) * screened * (68 * screened + 24 * samples)
 
 
-def _forest_bytes(settings: Tslrf, samples: int, snps: int) -> int:
-    """The SNPs that reach the forest, and sums over them and the samples for every 25 trees."""
+def _forest_bytes(settings: Tslrf, samples: int, snps: int, threads: int) -> int:
+    """The SNPs that reach the forest, each thread's ranks of them, and sums for every 25 trees."""
     grown_on = (
         min(settings.screen_size or screen_size(samples), samples, snps)
         if settings.select == "lars"
         else snps
     )
-    return 16 * (samples * grown_on + settings.trees // 25 * (samples + grown_on))
+    blocks = -(-settings.trees // 25)
+    ranks = 2 * min(threads, blocks) * min(samples, MOST_RANKS) * grown_on
+    return ranks + 16 * (samples * grown_on + blocks * (samples + grown_on))
 
 
 def sampler_bytes(samples: int, snps: int) -> int:
     """Any eigenvectors in single precision, what is kept for each SNP, and the pool for many QTNs."""
     many = has_many_samples(samples)
     pool = min(1500 if many else 500 + samples // 2, snps + 200)
-    return 4 * samples**2 * (not many) + 80 * snps + 12 * pool * (samples + pool)
+    return 4 * samples**2 * (not many) + 80 * snps + 12 * pool * (samples + pool) + 4 * pool**2 * many
 
 
 def joint_bytes(samples: int, environments: int, traits: int) -> int:
@@ -89,7 +92,7 @@ def joint_bytes(samples: int, environments: int, traits: int) -> int:
 def method_bytes(method: Method, samples: int, snps: int, threads: int) -> int:
     if isinstance(method, Mblasso):
         return _mblasso_bytes(method, samples, snps, threads)
-    return _forest_bytes(method, samples, snps) if isinstance(method, Tslrf) else 0
+    return _forest_bytes(method, samples, snps, threads) if isinstance(method, Tslrf) else 0
 
 
 def predictor_bytes(settings: Prediction, samples: int, snps: int, threads: int) -> int:

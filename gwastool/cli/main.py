@@ -92,8 +92,7 @@ def _run() -> int:
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
-    # Imports make many objects and no garbage, so collecting at the usual rate only slows start-up.
-    gc.set_threshold(200_000)
+    gc.disable()  # until the session starts: imports make many objects, and no garbage
     status = _run()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):

@@ -82,6 +82,7 @@ def associate(settings: Association, trait: Trait, scanned: GenomeScan | None) -
         unscanned = np.nan if trait.tied else trait.design.gaussian_threshold(settings.calling.alpha)
         return scanned.threshold if scanned else unscanned, _inflation(trait, scanned)
 
+    trait.design.relatedness.prepare()
     # Side by side, since the eigendecomposition and the sampler keep only one thread busy.
     (threshold, genomic_control), (candidates, chances, loci) = parallel.together(
         of_the_genome, lambda: _find(settings, trait, scanned)

@@ -35,23 +35,33 @@ class Relatedness:
         """Whether the covariance comes from the `kinship`."""
         return self._given_kinship is not None or not has_many_samples(self.genome.panel.n)
 
-    @once
-    def kinship(self) -> Floats:
+    def _new_kinship(self) -> Floats:
         return self._given_kinship() if self._given_kinship else kinship(self.genome.panel)
 
     @once
+    def kinship(self) -> Floats:
+        return self._new_kinship()
+
+    @once
+    def _to_decompose(self) -> list[Floats]:
+        return [self._new_kinship()] if self.has_matrix else []
+
+    def prepare(self) -> None:
+        """Do the part of the `covariance` that threads can share. Other work can then overlap the rest."""
+        _ = self._to_decompose
+
+    @once
     def covariance(self) -> Covariance:
-        covariance = (
-            covariance_from(self._given_kinship())
-            if self._given_kinship
-            else covariance_of(self.genome.panel, self.genome.order, self.model.pcs or 0)
-        )
+        if not self.has_matrix:
+            return covariance_of(self.genome.panel, self.genome.order, self.model.pcs or 0)
+        # The matrix is overwritten, so after a failure the next trait needs another.
+        covariance = covariance_from(self._to_decompose.pop() if self._to_decompose else self._new_kinship())
         negative = f"{covariance.most_negative:.1%} of the largest"
         if covariance.most_negative < _MOST_NEGATIVE_EIGENVALUE:
             raise TraitError(
                 f"--kinship has an eigenvalue of {negative}, so it is no covariance (distances?)"
             )
-        if covariance.most_negative < -1e-4:
+        if self._given_kinship and covariance.most_negative < -1e-4:
             self.notes.append(f"The kinship's negative eigenvalues (down to {negative}) were clipped to 0.")
         return covariance
 

@@ -1,6 +1,7 @@
 """What every command does around its work: threads, the log, and publishing its files."""
 
 import contextlib
+import gc
 import logging
 import resource
 import shlex
@@ -92,6 +93,9 @@ def session(
     """
     options, log_suffix = request.as_options(), _log_suffix(kind)
     parallel.set_threads(request.threads)
+    gc.freeze()  # what the imports made, so that no collection visits it
+    gc.set_threshold(200_000)
+    gc.enable()
     outputs = Outputs(request.out, inputs, request.force)
     try:
         outputs.require_free(kind, request.command, [*suffixes, log_suffix])

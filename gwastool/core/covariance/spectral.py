@@ -1,10 +1,10 @@
 """A kinship held as its eigenvectors, in which V is diagonal (Kang et al. 2008). It costs n^3 once."""
 
 import numpy as np
-from scipy import linalg
 
 from gwastool.core.arrays import Floats, Ints
 from gwastool.core.covariance.interface import Covariance, Lengths
+from gwastool.core.eigen import eigh
 from gwastool.core.parallel import once
 
 _MOST_IN_FLOAT64 = 1024
@@ -22,12 +22,11 @@ class Spectrum(Covariance):
         np.negative(matrix, out=matrix)
         # The sums were float32, so where time matters there is little accuracy left to lose.
         precision = np.float32 if len(matrix) > _MOST_IN_FLOAT64 else np.float64
-        working: Floats = matrix.T.astype(precision, copy=False)
-        values, vectors = linalg.eigh(working, overwrite_a=True, check_finite=False, driver="evd")
+        values, vectors = eigh(np.ascontiguousarray(matrix, precision))
         values = -values.astype(np.float64)
         clipped, size = np.maximum(values, 0), max(float(np.abs(values).max()), 1e-300)
         self.n, self.most_negative = len(matrix), min(float(values[-1]) / size, 0.0)
-        self.values, self.vectors = clipped / (clipped.mean() or 1), vectors.T
+        self.values, self.vectors = clipped / (clipped.mean() or 1), np.ascontiguousarray(vectors.T)
 
     @once
     def _single(self) -> Floats:

@@ -20,6 +20,7 @@ SMALLEST_PENALTY = 0.05
 _PATIENCE, _CLEAR_RISE = 10, 1.3
 _MOST_SWEEPS = 10_000  # for one penalty
 _LANES = 16
+_MANY_SAMPLES = 1000  # with fewer, a copy is quicker than the routine for symmetric products
 _WEAK, _STRONG, _ACTIVE = range(3)
 
 
@@ -242,7 +243,7 @@ def cross_validated_scad(
     ints[:, :2] = np.arange(count + 2)
     for fold in range(fits):
         held = data[:, bounds[fold] : bounds[fold + 1]]
-        kept, held_products = n - held.shape[1], held @ held.T.copy()
+        kept, held_products = n - held.shape[1], held @ (held.T if n > _MANY_SAMPLES else held.T.copy())
         mean = -held.sum(axis=1) / kept
         _correlations(products, held_products, mean, kept, scale, grams[fold])
         reals[fold, 0, :count] = (((products[-1] - held_products[-1]) / kept - mean * mean[-1]) * scale)[:-1]

@@ -12,6 +12,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints, evenly_spaced
 from gwastool.core.covariance.interface import NOWHERE
 from gwastool.core.covariance.markers import Markers
+from gwastool.core.eigen import eigh
 from gwastool.core.parallel import Memo, once
 
 CORE, FLANK = 64, 32
@@ -46,7 +47,7 @@ class Windows:
         def compute() -> tuple[Floats, Floats]:
             snps = self._snps(window)
             own, loadings = self._markers.part(snps).rows() if rows is None else rows, self._loadings[snps]
-            values, vectors = np.linalg.eigh(own @ own.T - loadings @ loadings.T)
+            values, vectors = eigh(own @ own.T - loadings @ loadings.T)
             return values.clip(min=0), vectors
 
         return self._spectra.get(window, compute)
