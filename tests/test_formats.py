@@ -309,6 +309,22 @@ def test_a_raw_table_without_its_pedigree(tmp_path, messages):
     assert_array_equal(unpacked(genotypes), PANEL.copies)
 
 
+@pytest.mark.parametrize("kind", ["geno_table", "hapmap"])
+@pytest.mark.parametrize("call", ["CC.", ".CT", "C/T/", "CTN", "C.", "./T", "NNN"])
+def test_a_half_call_is_missing_and_a_stray_mark_is_refused(tmp_path, kind, call):
+    hapmap = ["rs#", "alleles", "chrom", "pos", "strand", *"vwxyz", "QCcode"]
+    rows = [[*(hapmap if kind == "hapmap" else PLACE), "a", "b", "c"]]
+    for snp, calls in enumerate([["CC", "CT", call], ["TT", "CT", "CC"]], 1):
+        site = ["C/T", "1", f"{snp}0000", "+", *["NA"] * 6] if kind == "hapmap" else ["1", f"{snp}0000"]
+        rows.append([f"m{snp}", *site, *calls])
+    path = saved(tmp_path, "calls.txt", rows)
+    if call in ("C.", "./T", "NNN"):
+        assert np.isnan(unpacked(read(**{kind: path}))).tolist() == [[False, False, True], [False] * 3]
+    else:
+        with pytest.raises(InputError, match=f"line 2.*'{call}'"):
+            read(**{kind: path})
+
+
 def test_a_column_for_each_allele_is_refused(tmp_path):
     rows = [["id", "m7_1", "m7_2", "m8_1", "m8_2"], ["x", *"AGCC"], ["y", *"AACT"]]
     with pytest.raises(InputError, match="a column for each allele"):

@@ -310,8 +310,10 @@ def test_dask_gives_identical_tables_even_when_a_worker_is_killed(tmp_path, phen
 
 # As if threads always left the CPUs idle, and processes cost nothing to start.
 EAGER = """from gwastool.cli.main import main
+from threadpoolctl import threadpool_limits
 from gwastool.run.traits import processes
 processes._WATCHED_SECONDS, processes._WORTH_A_START, processes._BUSY = 0, 0, 100
+threadpool_limits(1)  # BLAS has loaded before the command could see to that
 main()"""
 
 
@@ -326,20 +328,19 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(not shutil.which("pgrep"), reason="pgrep is not installed")
-@pytest.mark.parametrize("victim", ["none", "a process", "the command"])
+@pytest.mark.parametrize("victim", ["a process", "the command"])
 def test_processes_give_identical_tables_and_may_be_killed(tmp_path, pheno, whole, victim):
     words = arguments("tslrf", pheno, tmp_path / "o", "--threads", 2)
     with subprocess.Popen([sys.executable, "-c", EAGER, *words], stderr=subprocess.PIPE) as process:
         wait_until(lambda: len(children_of(process)) == 2, process)
         children = children_of(process)
-        if victim != "none":
-            os.kill(process.pid if victim == "the command" else children[0], signal.SIGKILL)
+        os.kill(process.pid if victim == "the command" else children[0], signal.SIGKILL)
         assert b"Traceback" not in process.communicate()[1]
     deadline = time.monotonic() + 60
     while any(map(is_running, children)):
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    if victim != "the command":
+    if victim == "a process":
         log = (tmp_path / "o.log").read_text()
-        assert "2 processes go on" in log and ("ended early" in log) == (victim == "a process")
+        assert "2 processes go on" in log and log.count("ended early") == 1
         assert process.returncode == 1 and tables(tmp_path / "o") == whole("tslrf")

@@ -143,6 +143,20 @@ class Panel(ABC):
             total += coefficients[block].T.astype(np.float32) @ self.centred(block, np.float32)
         return total
 
+    def scores(self, effects: Floats) -> Floats:
+        """(n,) sums of the centred SNPs with (m,) effects, accurate enough to report."""
+        single, snps = effects.astype(np.float32), np.flatnonzero(effects)
+
+        def of(part: slice) -> Floats:
+            own = snps[part]
+            sums = (
+                single[own[block]] @ self.centred(own[block], np.float32)
+                for block in cached_blocks(len(own), self.n)
+            )
+            return sum(sums, np.zeros(self.n))
+
+        return sum(parallel.each(of, parallel.blocks(len(snps), 8192)), np.zeros(self.n))
+
     def relationship_sum(self) -> Floats:
         """(n, n) Z'Z of the standardised SNPs, to 0.5% of a typical entry among unrelated samples or better.
 

@@ -164,7 +164,9 @@ def pool_of(model: Background, columns: Floats, kinds: Ints | Bools, shares: Flo
             before, own = others[block] @ others[: block.start].T, others[block] @ others[block].T
             _store_both_sides(np.hstack([before, own]), block.start, rest)
 
-    parallel.each(measure, parallel.blocks(size, _GRAM_ROWS if padded.size > _CACHED_VALUES else size)[::-1])
+    parallel.each(
+        measure, parallel.blocks(size, _GRAM_ROWS if padded.size > _CACHED_VALUES else size + 1)[::-1]
+    )
     whole = model.weights[:, : model.rank] @ np.square(leading).T
     whole += model.weights[:, -1:] * rest.diagonal() if has_rest else 0
     lengths = np.maximum(whole - np.einsum("hpc,hpc->hp", explained, explained), 1e-5 * whole + 1e-6)

@@ -50,6 +50,7 @@ def _part(file: TextFile, block: Block, names: list[str], given_ploidy: int | No
     ploidy, odd = letters.usual_ploidy(
         calls, count_places(cells.places, len(calls)).sum(axis=0), given_ploidy
     )
+    odd += [at for at, word in enumerate(cells.words.values()) if letters.has_stray_mark(word, ploidy)]
     for entry in sorted([*odd, *(at for at, call in enumerate(read) if call is None)])[:1]:
         line, sample = block.first_use(entry)
         raise file.error(

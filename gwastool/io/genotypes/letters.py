@@ -25,8 +25,8 @@ _ALLELE = re.compile(r"[ACGT]+|[BIDH+-]|INS|DEL|<\w+>|\d")
 
 
 @functools.lru_cache(1 << 14)
-def call_of(word: str) -> Call | None:
-    """None if the word is no call. A single letter stands for two."""
+def _spelled(word: str) -> Call | None:
+    """With "" for an unknown allele."""
     word = word.upper()
     if word in _MISSING:
         return ()
@@ -35,10 +35,21 @@ def call_of(word: str) -> Call | None:
         alleles = list(_IUPAC.get(word, word * 2) if len(word) == 1 else word)
         if any(allele.isdigit() for allele in alleles):
             return None
-    known = [allele for allele in alleles if not _UNKNOWN.fullmatch(allele)]
-    if len(alleles) > MOST_PLOIDY or not all(map(_ALLELE.fullmatch, known)):
-        return None
-    return tuple(alleles) if len(known) == len(alleles) else ()
+    spelled = tuple("" if _UNKNOWN.fullmatch(allele) else allele for allele in alleles)
+    is_call = len(spelled) <= MOST_PLOIDY and all(map(_ALLELE.fullmatch, filter(None, spelled)))
+    return spelled if is_call else None
+
+
+def call_of(word: str) -> Call | None:
+    """None if the word is no call. A single letter stands for two, and a half call is missing."""
+    spelled = _spelled(word)
+    return () if spelled and not all(spelled) else spelled
+
+
+def has_stray_mark(word: str, ploidy: int) -> bool:
+    """Whether it has too many places for a half call, as `CC.` has in a diploid."""
+    spelled = _spelled(word) or ()
+    return len(spelled) > ploidy and any(spelled) and not all(spelled)
 
 
 def usual_ploidy(calls: Sequence[Call], uses: Ints, given: int | None) -> tuple[int, list[int]]:

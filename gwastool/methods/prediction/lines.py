@@ -50,9 +50,7 @@ def _predicted(target: Target, trait: Trait, settings: Prediction, rows: Ints) -
         return Predicted(trait.values, values, None, np.nan, variances, offsets)
     effects = np.zeros(len(rows))
     effects[np.searchsorted(rows, panel.rows)] = tested = trait.spread * fitted.effects
-    constant = np.mean(
-        values - offsets.own - trait.spread * panel.combined(fitted.effects[:, None]).astype(float)
-    )
+    constant = np.mean(values - offsets.own - panel.scores(tested))
     intercept = constant - tested @ (panel.mean + panel.store.ploidy / 2)
     return Predicted(trait.values, values, effects, float(intercept), variances, offsets)
 
@@ -67,7 +65,7 @@ def _baselines(trait: Trait, main: Predicted) -> Floats:
         return trait.values
     grown, design = np.isfinite(trait.environments.values), trait.design
     absent = (len(grown) - grown.sum(axis=0)) / (len(grown) - 1)
-    fitted = design.panel.combined(main.effects[:, None])[0] + main.offsets.trained
+    fitted = design.panel.scores(main.effects) + main.offsets.trained
     left = without(trait.values - fitted, design.covariates)
     baselines: Floats = trait.values - absent * left
     return baselines

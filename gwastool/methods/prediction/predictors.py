@@ -51,9 +51,7 @@ def _bayes(target: Target, trait: Trait, settings: Prediction) -> Fitted:
     rest = Trait(design, trait.standardised - offsets.trained, "raw") if offsets else trait
     response, unit = (rest.values, rest.spread) if offsets else (trait.standardised, 1)
     draws = sample_effects(Trait(design, unit * without_outliers(rest), "raw"), _DRAWS)
-    trained, own = (
-        panel.take(draws.snps).combined(draws.expected[:, None])[0] for panel in (design.panel, target.panel)
-    )
+    trained, own = (panel.take(draws.snps).scores(draws.expected) for panel in (design.panel, target.panel))
     values, effects = _blup(target, response - trained, draws.heritability / (1 - draws.heritability))
     if effects is not None:
         effects[draws.snps] += draws.expected

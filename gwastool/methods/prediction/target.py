@@ -67,7 +67,7 @@ class Target:
         """The kinship with the design's samples times (n,) `weights`, and the SNPs' effects behind it."""
         loadings, effects = self.markers.loadings(weights[None]), np.zeros(self.panel.m)
         effects[self.kinship_snps] = self.markers.effects(loadings[:, 0])
-        return self.combined(loadings)[0], effects
+        return self.panel.scores(effects), effects
 
     def kinships(self) -> tuple[Floats, Floats, Floats]:
         """Among the design's samples, of these with them, and of each of these with itself."""

@@ -26,8 +26,8 @@ def sample_mask(samples: Ints, width: int) -> Ints:
 
 @inlined
 def word_from(packed: Bytes, offset: int) -> Any:
-    """The 32 calls from any byte of a matrix of WORD bytes or more. Nothing is read past its end."""
-    within = min(offset, packed.size - WORD)
+    """The 32 calls from any byte of a matrix. Nothing is read past its end, or its first WORD bytes."""
+    within = min(offset, max(packed.size - WORD, 0))
     return simd.load_word(packed, within) >> (8 * (offset - within) & 63)
 
 

@@ -26,7 +26,10 @@ class PackedStore(Store):
     ploidy = bits = 2
 
     def __init__(self, packed: Ints, sample_count: int) -> None:
-        readable = packed if packed.size >= bits.WORD else np.pad(packed, ((0, bits.WORD), (0, 0)))
+        # Kernels read whole words.
+        readable = (
+            packed if packed.size >= bits.WORD else np.pad(packed, ((0, bits.WORD), (0, 0)))[: len(packed)]
+        )
         self.packed, self.sample_count = frozen(readable), sample_count
 
     def panel(self, rows: Ints, samples: Ints) -> PackedPanel:

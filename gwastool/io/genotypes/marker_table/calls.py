@@ -35,7 +35,8 @@ def _numbered(blocks: Iterator[Ints]) -> Iterator[tuple[int, Ints]]:
 
 def _refuse_words(grid: Grid, known: Container[str] = ()) -> None:
     for word, at in grid.words.items():
-        if letters.call_of(word) != () and word not in ("-", "--", *_MISSING_NUMBERS) and word not in known:
+        missing = letters.call_of(word) == () and not letters.has_stray_mark(word, 2)
+        if not missing and word not in ("-", "--", *_MISSING_NUMBERS) and word not in known:
             raise grid.error(
                 NUMBERS + at, f"{word[:20]!r} is not a genotype. Correct it, or write NA if it is missing."
             )
@@ -140,7 +141,8 @@ def _of_letters(grid: Grid, blocks: Blocks, sites: pl.DataFrame, source: Genotyp
     remedy = (
         f"is not a call of {ploidy} alleles, as the others are. Correct it, or write NA if it is missing."
     )
-    for at in [*(at for at, call in enumerate(read) if call is None), *odd][:1]:
+    faulty = [at for at, call in enumerate(read) if call is None or letters.has_stray_mark(words[at], ploidy)]
+    for at in [*faulty, *odd][:1]:
         mixed = " If the samples differ in ploidy, give the highest with --ploidy." * (at in odd)
         raise grid.error(NUMBERS + at, f"{words[at][:20]!r} {remedy}{mixed}")
     for key in np.flatnonzero(grid.uses[:NUMBERS]).tolist():
