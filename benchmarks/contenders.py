@@ -57,6 +57,14 @@ def plink(watch, options):
     return "PLINK 2", watch.time(f"plink2 {options} --threads 2 --out out")
 
 
+def plink_with_tables(watch, panel, pruning):
+    """All that `qc` does: it prunes, writes the fileset, and gives the statistics of each SNP and sample."""
+    steps = pruning, "--extract out.prune.in --make-bed", "--freq --hardy --missing"
+    return "PLINK 2, with the fileset and tables", _in_turn(
+        [plink(watch, f"--bfile {panel} {step}")[1] for step in steps]
+    )
+
+
 def bonferroni_calls(work, path, columns):
     """Of a peer's table with these columns for the chromosome, the position and P."""
     scan = pl.read_csv(work / path, separator="\t", columns=columns, infer_schema=False)[columns]

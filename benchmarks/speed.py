@@ -127,7 +127,12 @@ def filtering(watch):
         ),
     ):
         peer = plink(watch, options + " --make-bed" * ("pairwise" not in options))
-        yield row(name, label, watch.time(f"gwastool qc {options} --threads 2 --out out"), peer, ratio)
+        yield row(
+            name, label, timing := watch.time(f"gwastool qc {options} --threads 2 --out out"), peer, ratio
+        )
+    yield row(
+        name, label, timing, contenders.plink_with_tables(watch, "ten-million", "--indep-pairwise 50 5 0.2")
+    )
 
 
 def large_tables(watch):

@@ -59,10 +59,18 @@ class Stopwatch:
             sys.exit(f"Failed: {command}\n{(self.work / 'last.log').read_text()[-2000:]}")
         return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, not stopped)
 
+    def _read_inputs(self, command):
+        """Or whichever program came first would wait for the disk."""
+        for word in shlex.split(command):
+            for path in (self.work / f"{word}{suffix}" for suffix in ("", ".bed", ".bim")):
+                if path.is_file():
+                    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+
     def time(self, command, limit=None):
         """A long run counts as it is. A short one warms the caches, and the median of three more counts."""
         outdated = self._again and command.startswith("gwastool") and command not in self._fresh
         if outdated or command not in self._known:
+            self._read_inputs(command)
             runs = [self.run(command, limit)]
             if runs[0].seconds < 5 and runs[0].finished:
                 runs = [self.run(command) for _ in range(3)]

@@ -153,6 +153,7 @@ def test_noise_gives_a_header_only_table_but_published_hits(tmp_path, demo):
     assert done.table("traits")["N_PUBLISHED"].sum() > 0
 
 
+@pytest.mark.long
 def test_covariates_give_skewed_and_tied_noise_no_calls(tmp_path, demo):
     random, noise = np.random.default_rng(0), {}
     for index in range(30):
@@ -345,7 +346,9 @@ def test_known_arabidopsis_genes(tmp_path, validation_data, method):
     assert len(calls) <= 10
 
 
-@pytest.mark.parametrize(("name", "covariates"), [("mouse", False), ("rice", True)])
+@pytest.mark.parametrize(
+    ("name", "covariates"), [pytest.param("mouse", False, marks=pytest.mark.long), ("rice", True)]
+)
 def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
     if not shutil.which("gemma") or not GEMMA_EXAMPLE.is_dir():
         pytest.skip("GEMMA and its example data are not installed")
@@ -389,6 +392,7 @@ def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
     np.testing.assert_allclose(both["BETA", "SE"], both["beta", "se"], atol=0.01, rtol=0)
 
 
+@pytest.mark.long
 def test_snps_that_together_single_out_one_or_two_cases_are_not_called(tmp_path):
     random = np.random.default_rng(0)
     traits = {f"t{number}": random.permutation(100) < 1 + number % 2 for number in range(60)}

@@ -99,6 +99,7 @@ def test_rises_in_error_are_those_of_predicting_again():
     np.testing.assert_allclose(rises, np.array(permuted) - error(values[unseen]))
 
 
+@pytest.mark.long
 def test_importance_agrees_with_random_forest_as_it_does_with_itself(tmp_path):
     if (
         not shutil.which("Rscript")

@@ -45,6 +45,7 @@ def pheno(tmp_path_factory):
 
 
 def arguments(method, pheno, out, *options):
+    options += ("--trees", 100) * (method == "tslrf")
     return [
         str(word)
         for word in (method, "--bfile", DEMO, "--pheno", pheno, "--chr", "1-3", "--out", out, *options)
