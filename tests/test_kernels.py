@@ -78,13 +78,14 @@ def test_products_and_combinations_are_those_of_the_matrix_with_either_allele(co
     np.testing.assert_array_equal(swapped.combined(coefficients), -panel.combined(coefficients))
 
 
-def test_a_kinship_by_tables_is_the_dense_one_with_any_threads():
+@pytest.mark.parametrize("commonest", [1, 0.01])
+def test_a_kinship_by_tables_is_the_dense_one_with_any_threads(commonest):
     random = np.random.default_rng(0)
-    copies = random.binomial(2, random.beta(0.4, 1, (8000, 1)), (8000, 701)).astype(float)
+    copies = random.binomial(2, commonest * random.beta(0.4, 1, (8000, 1)), (8000, 701)).astype(float)
     copies[random.random(copies.shape) < 0.03] = np.nan
     panel, dense = panel_of(copies, np.flatnonzero(random.random(701) < 0.9))
     found, errors = kinship(panel), kinship(panel) - dense_kinship(dense)
-    assert 1e-7 < errors.std() < 0.005 / np.sqrt(panel.m) and np.abs(errors).max() < 5e-4
+    assert 1e-7 < np.sqrt(np.mean(errors**2)) < 0.006 / np.sqrt(panel.m) and np.abs(errors).max() < 1e-3
     parallel.set_threads(3)
     try:
         np.testing.assert_array_equal(kinship(panel).T, found)

@@ -1,4 +1,4 @@
-"""A cohort, and the function that every thread or Dask worker applies to its traits."""
+"""A cohort, and the function that every thread or worker applies to its traits."""
 
 import logging
 import textwrap

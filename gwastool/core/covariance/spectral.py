@@ -18,7 +18,7 @@ class Spectrum(Covariance):
         means = matrix.mean(axis=0)
         matrix -= means
         matrix -= (means - means.mean())[:, None]
-        # Negated, so that LAPACK's ascending order puts the largest first without a copy.
+        # Negated, so that LAPACK's ascending order puts the largest first.
         np.negative(matrix, out=matrix)
         # The sums were float32, so where time matters there is little accuracy left to lose.
         precision = np.float32 if len(matrix) > _MOST_IN_FLOAT64 else np.float64

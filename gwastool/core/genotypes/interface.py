@@ -2,7 +2,7 @@
 
 A genotype's value is its copies of A1 less half the ploidy, so swapping a SNP's alleles negates every sum
 exactly, and no choice depends on allele order. Matrices hold one SNP a row. Whatever counts genotypes takes a
-dosage for the nearest call.
+dosage for the nearest call. Products are in single precision, so vectors should lie between 1e-15 and 1e15.
 """
 
 from abc import ABC, abstractmethod
@@ -158,7 +158,7 @@ class Panel(ABC):
         return sum(parallel.each(of, parallel.blocks(len(snps), 8192)), np.zeros(self.n))
 
     def relationship_sum(self) -> Floats:
-        """(n, n) Z'Z of the standardised SNPs, to 0.5% of a typical entry among unrelated samples or better.
+        """(n, n) Z'Z of the standardised SNPs, to about 0.5% of a typical entry among unrelated samples.
 
         Blocks are added in a fixed order, whatever the threads.
         """

@@ -1,4 +1,4 @@
-"""Runs a command over all its traits: on threads or Dask, whole or as a shard, afresh or resumed."""
+"""Runs a command over all its traits: here or on Dask, whole or as a shard, afresh or resumed."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence

@@ -39,4 +39,8 @@ def relationship_sum(panel: PackedPanel) -> Floats:
     for strip in strips:
         total[: strip.start, strip] = total[strip, : strip.start].T
         total[strip, strip] = (total[strip, strip] + total[strip, strip].T) / 2
+    # A rare allele's small products with the other samples round to 0. True rows sum to 0, which undoes that.
+    means = total.mean(axis=0)
+    for strip in strips:
+        total[strip] -= means[strip, None] + means - means.mean()
     return total
