@@ -44,7 +44,7 @@ class _Pace:
             watched, start = now - self._first[0], self._first[1]
             if self._done <= 2 * self._most or watched < _WATCHED_SECONDS:
                 return
-            if batches_left * watched / (self._done - 1) > _WORTH_A_START * start:
+            if self._most > 1 and batches_left * watched / (self._done - 1) > _WORTH_A_START * start:
                 room = min(self._most, memory.available_bytes() // (2 * peak_memory()) - 1)
                 if room > 1 and (spent - start) / watched < _BUSY * room:
                     self.processes = room
