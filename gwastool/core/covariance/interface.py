@@ -17,6 +17,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 
 NOWHERE = -1  # the site of a row that is no SNP
+SLACK = 0.02
 Lengths = Callable[[tuple[float, ...]], Floats]  # from some ratios to (rows, ratios) x'V^-1 x
 
 
@@ -72,10 +73,11 @@ class Covariance(ABC):
         """Of rows over the samples, in single precision, and to a few percent unless it is `exact`."""
 
     @abstractmethod
-    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
+    def solved(self, rows: Floats, ratio: float, slack: float = SLACK) -> tuple[Floats, Floats]:
         """V^-1 x and x'V^-1 x for rows over the samples, which may take several passes for every 32.
 
-        Iteration ends once a step adds the share `gain` to the second, whose error is a tenth of that.
+        Iteration ends once further steps would add less than the share `slack` to the second. What they would
+        add is estimated and included, which leaves an error of about a fifth of that.
         """
 
     @abstractmethod

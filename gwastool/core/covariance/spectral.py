@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import Covariance, Lengths
+from gwastool.core.covariance.interface import SLACK, Covariance, Lengths
 from gwastool.core.eigen import eigh
 from gwastool.core.parallel import once
 
@@ -54,7 +54,7 @@ class Spectrum(Covariance):
         squares *= squares
         return lambda ratios: squares @ (1 / (np.outer(self.values, ratios) + 1)).astype(np.float32)
 
-    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
+    def solved(self, rows: Floats, ratio: float, slack: float = SLACK) -> tuple[Floats, Floats]:
         solutions = self.restore(self.embed(rows) * self.weights(ratio).astype(rows.dtype))
         return solutions, np.einsum("ij,ij->i", rows, solutions)
 

@@ -30,10 +30,10 @@ class Variances(NamedTuple):
     left: Floats  # once it is predicted
 
 
-def solve(design: Design, rows: Floats, ratio: float, gain: float = _SOLVED) -> tuple[Floats, Floats]:
+def solve(design: Design, rows: Floats, ratio: float, slack: float = _SOLVED) -> tuple[Floats, Floats]:
     """Py for each row y, and the covariates' effects."""
     covariates = design.covariates.astype(rows.dtype)
-    solved = design.covariance.solved(np.vstack([covariates, rows]), ratio, gain)[0]
+    solved = design.covariance.solved(np.vstack([covariates, rows]), ratio, slack)[0]
     fixed, own = solved[: len(covariates)], solved[len(covariates) :]
     effects = np.linalg.solve(covariates @ fixed.T, covariates @ own.T).T
     return own - effects @ fixed, effects

@@ -9,7 +9,7 @@ import numpy as np
 
 from gwastool.core import parallel, wide
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import NOWHERE, Covariance, Lengths, embedding_blocks
+from gwastool.core.covariance.interface import NOWHERE, SLACK, Covariance, Lengths, embedding_blocks
 from gwastool.core.covariance.iterative.frame import Frame
 from gwastool.core.covariance.iterative.lanczos import lanczos
 from gwastool.core.covariance.iterative.solving import Extension
@@ -28,6 +28,7 @@ class _Kinship:
         self.basis = basis = lanczos(self.markers, components)
         self.windows, self.frame = Windows(self.markers, basis.loadings, sites, places), Frame(basis.vectors)
         self.trace_left = max(panel.n - float(basis.values.sum()), 1e-9)
+        self._unlinked: parallel.Memo[float, float] = parallel.Memo()
 
     def mean_weight(self, ratio: float) -> float:
         """Of what the axes leave of a SNP. The average x'V^-1 x is the trace of V^-1 K."""
@@ -36,7 +37,7 @@ class _Kinship:
         return min(max(float(left) / self.trace_left, 1 / (1 + ratio * ceiling)), 1.0)
 
     def unlinked_weight(self, ratio: float) -> float:
-        return self.windows.unlinked_weight(ratio, self.mean_weight(ratio))
+        return self._unlinked.get(ratio, lambda: self.windows.unlinked_weight(ratio, self.mean_weight(ratio)))
 
 
 class Iterative(Covariance):
@@ -83,7 +84,7 @@ class Iterative(Covariance):
 
         return lambda ratios: np.column_stack([at(ratio) for ratio in ratios])
 
-    def _solved(self, rows: Floats, ratio: float, gain: float) -> tuple[Floats, Floats]:
+    def _solved(self, rows: Floats, ratio: float, slack: float) -> tuple[Floats, Floats]:
         """By conjugate gradients, whose gains shrink so evenly that those to come can be added."""
         weights, residuals = self.weights(ratio).astype(np.float32), self.embed(rows.astype(np.float32))
         directions, lengths, gains = residuals * weights, np.zeros(len(rows)), np.zeros(len(rows))
@@ -97,18 +98,19 @@ class Iterative(Covariance):
             gains, earlier = steps * sizes, gains
             lengths += gains
             solutions += steps[:, None] * over_samples
-            if np.all(gains <= gain * lengths + 1e-20):
+            rates = (gains / (earlier + 1e-30)).clip(max=0.7)
+            to_come = gains * rates / (1 - rates)
+            if np.all(to_come <= slack * lengths + 1e-20):
                 break
             images = directions + np.float32(ratio) * self.embed(self._kinship.markers.combined(loadings))
             residuals -= steps[:, None] * images
             sizes, before = np.einsum("ij,j,ij->i", residuals, weights, residuals) + 1e-30, sizes
             directions = residuals * weights + (sizes / before)[:, None] * directions
-        rates = (gains / (earlier + 1e-30)).clip(max=0.7)
-        return solutions, lengths + gains * rates / (1 - rates)
+        return solutions, lengths + to_come
 
-    def solved(self, rows: Floats, ratio: float, gain: float = 0.01) -> tuple[Floats, Floats]:
+    def solved(self, rows: Floats, ratio: float, slack: float = SLACK) -> tuple[Floats, Floats]:
         blocks = parallel.blocks(len(rows), VECTORS_A_PASS)
-        parts = parallel.each(lambda own: self._solved(rows[own], ratio, gain), blocks)
+        parts = parallel.each(lambda own: self._solved(rows[own], ratio, slack), blocks)
         solutions, lengths = zip(*parts, strict=True)
         return np.vstack(solutions), np.concatenate(lengths)
 
