@@ -20,6 +20,7 @@ from gwastool.io.results import write_table
 from gwastool.run.files.staging import staging_folder
 from gwastool.run.traits.fingerprint import Fingerprint, differences
 from gwastool.schema import Table
+from gwastool.wording import count_of
 
 log = logging.getLogger("gwastool")
 
@@ -104,11 +105,9 @@ class Journal:
                         f"{entry['command']}. Resume it, use another --out, or discard them with --force."
                     )
                 if changed and not resume:
-                    log.warning(
-                        "Discarded the %d finished traits of a killed run that differs in: %s",
-                        len(lines) - 1,
-                        changed,
-                    )
+                    if finished := len(lines) - 1:
+                        discarded = count_of(finished, "finished trait")
+                        log.warning("Discarded %s of a killed run that differs in: %s", discarded, changed)
                     break
                 if changed:
                     raise InputError(
