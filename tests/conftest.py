@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forking
 import polars as pl
 import pytest
 from threadpoolctl import threadpool_limits
@@ -12,9 +13,13 @@ DEMO = ROOT / "testdata" / "demo"
 COMMAND = str(Path(sys.executable).with_name("gwastool"))
 
 
-def gwastool(*arguments, status=0, **popen):
-    """Run the installed command and check its exit status."""
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **popen)
+def gwastool(*arguments, status=0, cwd=None, **popen):
+    """Run the command and check its exit status. With options for `Popen`, it starts from nothing."""
+    words = [COMMAND, *map(str, arguments)]
+    if popen:
+        done = subprocess.run(words, capture_output=True, text=True, cwd=cwd, **popen)
+    else:
+        done = forking.run(words, cwd)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done

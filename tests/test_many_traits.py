@@ -96,7 +96,8 @@ def under_way(words, out, traits=5):
 @pytest.mark.parametrize("command", ["mblasso --scan", "tslrf", "lmm --exact", "crossval --method lmm"])
 def test_threads_and_shards_give_identical_tables(tmp_path, pheno, whole, command):
     method, *options = command.split()
-    failed = gwastool(*arguments(method, pheno, tmp_path / "two", "--threads", 2, *options), status=1)
+    on_two = arguments(method, pheno, tmp_path / "two", "--threads", 2, *options)
+    failed = gwastool(*on_two, status=1, env=os.environ)
     assert "1 trait failed" in failed.stderr and "T5 (the trait is constant)" in failed.stderr
     assert tables(tmp_path / "two") == whole(method, *options)
     for shard in (1, 2, 3):
