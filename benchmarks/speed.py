@@ -119,20 +119,16 @@ def filtering(watch):
         ("D", "qc", f"--bfile million {filters}", None),
         ("600 x 100,000, gzipped", "qc --vcf", "--vcf medium.vcf.gz", None),
         ("D", "qc --vcf", "--vcf million.vcf", 1 / 1.5),
-        (
-            "1,000 x 10,000,000",
-            "qc --indep-pairwise",
-            "--bfile ten-million --indep-pairwise 50 5 0.2",
-            1 / 1.5,
-        ),
     ):
-        peer = plink(watch, options + " --make-bed" * ("pairwise" not in options))
-        yield row(
-            name, label, timing := watch.time(f"gwastool qc {options} --threads 2 --out out"), peer, ratio
-        )
-    yield row(
-        name, label, timing, contenders.plink_with_tables(watch, "ten-million", "--indep-pairwise 50 5 0.2")
-    )
+        peer = plink(watch, f"{options} --make-bed")
+        yield row(name, label, watch.time(f"gwastool qc {options} --threads 2 --out out"), peer, ratio)
+    panel, pruning = "ten-million", "--indep-pairwise 50 5 0.2"
+    timing = watch.time(f"gwastool qc --bfile {panel} {pruning} --threads 2 --out out")
+    for peer, ratio in (
+        (plink(watch, f"--bfile {panel} {pruning}"), 1 / 1.5),
+        (contenders.plink_with_tables(watch, panel, pruning), None),
+    ):
+        yield row("1,000 x 10,000,000", "qc --indep-pairwise", timing, peer, ratio)
 
 
 def large_tables(watch):

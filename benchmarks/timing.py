@@ -67,11 +67,13 @@ class Stopwatch:
                     subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
 
     def time(self, command, limit=None):
-        """A long run counts as it is. A short one warms the caches, and the median of three more counts."""
+        """A long run counts unless it compiled. After a short one, the median of three more counts."""
         outdated = self._again and command.startswith("gwastool") and command not in self._fresh
         if outdated or command not in self._known:
             self._read_inputs(command)
             runs = [self.run(command, limit)]
+            if "Compiling for this CPU" in (self.work / "last.log").read_text(errors="replace"):
+                runs = [self.run(command, limit)]
             if runs[0].seconds < 5 and runs[0].finished:
                 runs = [self.run(command) for _ in range(3)]
             self._known[command] = [statistics.median_low(values) for values in zip(*runs, strict=True)]
