@@ -107,12 +107,13 @@ class DosagePanel(Panel):
         sum_weights: Floats | float,
         peak_weights: Floats | float,
     ) -> tuple[Floats, Floats]:
-        single, (sums, peaks) = vectors.astype(np.float32), np.empty((2, self.m), np.float32)
-        in_sum, in_peak = (np.full(len(vectors), own, np.float32) for own in (sum_weights, peak_weights))
+        weights = np.array([np.full(len(vectors), own) for own in (sum_weights, peak_weights)], np.float32)
+        used, (sums, peaks) = weights.any(axis=0), np.empty((2, self.m), np.float32)
+        single, (in_sum, in_peak) = vectors[used].astype(np.float32), weights[:, used]
 
         def fill(block: slice) -> None:
             squares = np.square(single @ rows_of(block).T)
-            sums[block], peaks[block] = in_sum @ squares, (squares * in_peak[:, None]).max(axis=0)
+            sums[block], peaks[block] = in_sum @ squares, (squares * in_peak[:, None]).max(axis=0, initial=0)
 
         parallel.each(fill, cached_blocks(self.m, self.n))
         return sums, peaks
