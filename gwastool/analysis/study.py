@@ -4,6 +4,7 @@ import logging
 import textwrap
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -178,14 +179,24 @@ class Study:
         log.debug("Estimated memory with one trait at a time: %.0f MB; %d fit at once", needed / 1e6, at_once)
         return at_once
 
-    def run(self, indices: Sequence[int], at_once: int, receive: Callable[[Outcome], None]) -> None:
-        """On this process's threads, any of which may call `receive`."""
+    def run(
+        self,
+        waiting: deque[list[int]],
+        at_once: int,
+        receive: Callable[[Outcome], None],
+        enough: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Takes batches on this process's threads, any of which may call `receive`, and then `enough`."""
+        ended = threading.Event()
 
-        def analyse(batch: Sequence[int]) -> None:
-            for outcome in self.analyse(batch):
-                receive(outcome)
+        def step(_: int) -> None:
+            if not ended.is_set():
+                for outcome in self.analyse(waiting.popleft()):
+                    receive(outcome)
+                if enough():
+                    ended.set()
 
-        parallel.each(analyse, self.batches(indices, self.task.batch_size), most=at_once)
+        parallel.each(step, range(len(waiting)), most=at_once)
 
     def _outcome(self, index: int, status: str, rows: Rows) -> Outcome:
         return Outcome(index, self.cohort.trait_names[index], status, rows)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
@@ -124,7 +125,11 @@ def _associate(
         )
         study.require_a_usable_trait()
         outcomes: list[Outcome] = []
-        study.run(everything, study.traits_at_once(everything), outcomes.append)
+        study.run(
+            deque(study.batches(everything, task.batch_size)),
+            study.traits_at_once(everything),
+            outcomes.append,
+        )
         outcomes.sort(key=lambda outcome: outcome.index)
         announce = Announcer()
         for outcome in outcomes:

@@ -20,3 +20,8 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 
 def evenly_spaced(count: int, most: int) -> Ints:
     return np.arange(count) if count <= most else np.arange(most) * count // most
+
+
+def places(chromosomes: Ints, positions: Ints) -> Ints:
+    """Numbers that sort by chromosome and then by position. No chromosome is a million megabases long."""
+    return (chromosomes.astype(np.int64) << 40) + positions

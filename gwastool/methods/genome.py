@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, places
 from gwastool.core.genotypes.interface import Panel
 
 NEIGHBOUR_R2 = 0.2
@@ -28,20 +28,18 @@ class Genome:
     def __init__(self, panel: Panel, chromosomes: Ints, positions: Ints, in_bp: bool = True) -> None:
         """The position 0 is none. Without `in_bp`, positions give an order, and no window in bp applies."""
         self.panel, self.chromosomes, self.positions, self.in_bp = panel, chromosomes, positions, in_bp
-        # One number for chromosome and position; no chromosome is a million megabases long.
-        places = (chromosomes.astype(np.int64) << 40) + positions
-        self.order: Ints = np.argsort(places, kind="stable")
-        self._places = places[self.order]
+        keys = places(chromosomes, positions)
+        self.order: Ints = np.argsort(keys, kind="stable")
+        self._places = keys[self.order]
         self._neighbours: dict[int, Window] = {}
 
     def take(self, snps: Ints) -> Genome:
         return Genome(self.panel.take(snps), self.chromosomes[snps], self.positions[snps], self.in_bp)
 
-    def span(self, chromosome: int, start: int = 0, end: int = (1 << 40) - 1) -> tuple[int, int]:
-        """The part of `order` from `start` to `end`, both included."""
-        low, high = np.searchsorted(
-            self._places, (int(chromosome) << 40) + np.array([start, end + 1])
-        ).tolist()
+    def span(self, chromosome: int, start: int = 0, end: int | None = None) -> tuple[int, int]:
+        """The part of `order` from `start` to `end`, both included, or to the chromosome's end."""
+        after = (chromosome + 1, 0) if end is None else (chromosome, end + 1)
+        low, high = np.searchsorted(self._places, places(*np.array([(chromosome, start), after]).T)).tolist()
         return low, high
 
     def _rank(self, snp: int) -> int:

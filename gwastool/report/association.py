@@ -16,7 +16,7 @@ from gwastool.report.style import LOG_P
 from gwastool.report.trait import TraitResults
 from gwastool.settings.methods import Mblasso, Tslrf
 from gwastool.settings.report import ReportSettings
-from gwastool.wording import count_of
+from gwastool.wording import count_of, listed_name
 
 _MOST_TRAIT_ROWS = 10_000
 _MOST_LOCUS_ROWS = 500
@@ -138,8 +138,10 @@ def _traits_table(run: FinishedRun, traits: pl.DataFrame, drawn: list[Section]) 
 def _shared_section(calls: pl.DataFrame, chosen: pl.DataFrame, genome: Genome, gallery: Gallery) -> Section:
     numbered = shared_loci.number_loci(calls, shared_loci.gap_in(genome.unit))
     loci = shared_loci.shared_loci(numbered)
-    listed = pl.col("TRAITS").list.eval(pl.element().str.replace_all(",", ";")).list.join(",")
-    gallery.add_table(schema.SHARED, loci.with_columns(listed), genome.unit)
+    listed = [",".join(map(listed_name, names)) for names in loci["TRAITS"].to_list()]
+    gallery.add_table(
+        schema.SHARED, loci.with_columns(TRAITS=pl.Series(listed, dtype=pl.String)), genome.unit
+    )
     rule = f"their credible intervals lie within {shared_loci.GAP // 1000} kb of the strongest call's"
     rule = rule if genome.unit == "bp" else "their credible intervals overlap the strongest call's"
     blocks: list[Block] = [

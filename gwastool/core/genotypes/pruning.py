@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwastool.core import parallel
-from gwastool.core.arrays import Bools, Floats, Ints
+from gwastool.core.arrays import Bools, Floats, Ints, places
 from gwastool.core.compiling.jit import kernel
 from gwastool.core.genotypes.interface import Panel, Pruning
 
@@ -73,14 +73,14 @@ class Rows(NamedTuple):
 
 
 def prune(panel: Panel, rows: Rows, chromosomes: Ints, positions: Ints, pruning: Pruning) -> Bools:
-    order = np.argsort((chromosomes.astype(np.int64) << 40) + positions, kind="stable")
+    order = np.argsort(places(chromosomes, positions), kind="stable")
     kept, frequencies = panel.varies, panel.minor_frequency
 
     def prune_chromosome(snps: Ints) -> None:
-        starts, places = np.arange(len(snps)), positions[snps]
+        starts, own = np.arange(len(snps)), positions[snps]
         if pruning.kb:
-            ends = np.searchsorted(places, places + round(1000 * pruning.window), side="right")
-            ends = np.where(places == 0, starts + 1, ends)  # a SNP without a position is near no other
+            ends = np.searchsorted(own, own + round(1000 * pruning.window), side="right")
+            ends = np.where(own == 0, starts + 1, ends)  # a SNP without a position is near no other
         else:
             ends = np.minimum(starts + int(min(pruning.window, len(snps))), len(snps))
         ring = np.empty((1 << int((ends - starts).max(initial=1)).bit_length(), *rows.shape), rows.dtype)

@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from gwastool.analysis import memory
-from gwastool.analysis.study import Study
+from gwastool.analysis.study import Outcome, Study
 from gwastool.core import parallel
 from gwastool.run.session import peak_memory
 from gwastool.run.traits import worker
@@ -37,17 +37,19 @@ class _Pace:
         self._first: tuple[float, float] | None = None
         self.processes = 0  # once they would pay
 
-    def note(self, batches_left: int) -> None:
+    def wants_processes(self, batches_left: int) -> bool:
+        """To be asked after each batch."""
         with self._lock:
             now, spent = time.monotonic(), time.process_time()
             self._first, self._done = self._first or (now, spent), self._done + 1
             watched, start = now - self._first[0], self._first[1]
             if self._done <= 2 * self._most or watched < _WATCHED_SECONDS:
-                return
+                return False
             if self._most > 1 and batches_left * watched / (self._done - 1) > _WORTH_A_START * start:
                 room = min(self._most, memory.available_bytes() // (2 * peak_memory()) - 1)
                 if room > 1 and (spent - start) / watched < _BUSY * room:
                     self.processes = room
+            return bool(self.processes)
 
 
 class _Processes:
@@ -115,16 +117,11 @@ def run_here(
     """Processes need inputs that are `rereadable`, as pipes are not."""
     at_once, waiting = study.traits_at_once(todo), deque(study.batches(todo, study.task.batch_size))
 
-    def on_threads(pace: _Pace) -> None:
-        def step(_: int) -> None:
-            if not pace.processes:
-                for outcome in study.analyse(waiting.popleft()):
-                    record(Entry.of(outcome, study.task.tables))
-                pace.note(len(waiting))
+    def receive(outcome: Outcome) -> None:
+        record(Entry.of(outcome, study.task.tables))
 
-        parallel.each(step, range(len(waiting)), most=at_once)
-
-    on_threads(pace := _Pace(min(parallel.threads(), at_once) if rereadable else 1))
+    pace = _Pace(min(parallel.threads(), at_once) if rereadable else 1)
+    study.run(waiting, at_once, receive, lambda: pace.wants_processes(len(waiting)))
     if waiting:
         _Processes(request, identity, waiting, record).run(pace.processes)
-        on_threads(_Pace(1))
+        study.run(waiting, at_once, receive)
