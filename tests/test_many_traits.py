@@ -346,3 +346,14 @@ def test_processes_give_identical_tables_and_may_be_killed(tmp_path, pheno, whol
         log = (tmp_path / "o.log").read_text()
         assert "2 processes go on" in log and log.count("ended early") == 1
         assert process.returncode == 1 and tables(tmp_path / "o") == whole("tslrf")
+
+
+def test_processes_give_the_same_shard_of_crossval(tmp_path, pheno):
+    def words(out, threads):
+        options = "--method", "lmm", "--shard", "2/2", "--threads", threads
+        return arguments("crossval", pheno, tmp_path / out, *options)
+
+    gwastool(*words("one", 1))
+    subprocess.run([sys.executable, "-c", EAGER, *words("two", 2)], check=True, capture_output=True)
+    assert "2 processes go on" in (tmp_path / "two.crossval.log").read_text()
+    assert tables(tmp_path / "two") == tables(tmp_path / "one") != {}

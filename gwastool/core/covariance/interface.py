@@ -77,7 +77,7 @@ class Covariance(ABC):
         """V^-1 x and x'V^-1 x for rows over the samples, which may take several passes for every 32.
 
         Iteration ends once further steps would add less than the share `slack` to the second. What they would
-        add is estimated and included, which leaves an error of about a fifth of that.
+        add is estimated and included, which leaves an error of up to a third of that.
         """
 
     @abstractmethod

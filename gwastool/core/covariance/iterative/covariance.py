@@ -90,7 +90,7 @@ class Iterative(Covariance):
         directions, lengths, gains = residuals * weights, np.zeros(len(rows)), np.zeros(len(rows))
         sizes = np.einsum("ij,ij->i", residuals, directions) + 1e-30
         solutions = np.zeros(rows.shape, np.float32)
-        for _ in range(_MOST_STEPS):
+        for number in range(_MOST_STEPS):
             over_samples = self.restore(directions)
             loadings = self._kinship.markers.loadings(over_samples)
             bends = np.einsum("ij,ij->i", directions, directions) + ratio * np.square(loadings).sum(axis=0)
@@ -100,7 +100,8 @@ class Iterative(Covariance):
             solutions += steps[:, None] * over_samples
             rates = (gains / (earlier + 1e-30)).clip(max=0.7)
             to_come = gains * rates / (1 - rates)
-            if np.all(to_come <= slack * lengths + 1e-20):
+            # The first step gains so much that the first rate is too low to trust.
+            if np.all((to_come if number > 1 else gains) <= slack * lengths + 1e-20):
                 break
             images = directions + np.float32(ratio) * self.embed(self._kinship.markers.combined(loadings))
             residuals -= steps[:, None] * images
