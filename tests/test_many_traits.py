@@ -224,7 +224,7 @@ def test_two_jobs_on_a_cold_cache_with_no_home(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG", "NUMBA"))}
     environment |= {"HOME": "/dev/null", "TMPDIR": str(scratch)}
-    command = [sys.executable, "-m", "gwastool", *arguments("lmm", f"{DEMO}.pheno.tsv", "-")]
+    command = [sys.executable, "-m", "gwastool", "qc", "--bfile", DEMO, "--out", "-"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": package.parent, "env": environment}
     jobs = [subprocess.Popen(command, **pipes) for _ in range(2)]
     printed = [job.communicate() for job in jobs]
