@@ -18,6 +18,7 @@ _TAB, _NEWLINE, _SPACE, _HASH, _COMMA, _DOT, _SLASH, _ZERO, _NINE, _COLON, _BAR 
 _GT, _DS, _GP = (int.from_bytes(key, "little") for key in (b"GT", b"DS", b"GP"))
 # `0/0<tab>` and `0|0<tab>` as little-endian words. The mask lets either 0 be a 1.
 _UNPHASED, _PHASED, _EITHER_ALLELE = 0x09302F30, 0x09307C30, 0xFFFEFFFE
+_UNCALLED = 0x092E2F2E  # `./.<tab>`
 _SHARE_OF_A_COPY = WHOLE / np.maximum(np.arange(MOST_PLOIDY + 1), 1)
 _ROUNDING = 0.02  # that a dosage may pass its bounds by
 _LOOKAHEAD = 8
@@ -144,15 +145,40 @@ def _cell(text: Bytes, at: int, site: _Site, scratch: Ints) -> tuple[int, int, i
 
 
 @inlined
+def _is_plain(word: int) -> bool:
+    form = word & _EITHER_ALLELE
+    return (form == _UNPHASED) | (form == _PHASED)
+
+
+@inlined
+def _copies(word: int) -> int:
+    return (word & 1) + (word >> 16 & 1)
+
+
+@kernel
+def _plain_calls(text: Bytes, at: int, copy: int, row: Ints) -> bool:
+    """Fill (k,) `row`, and say if all its cells were plain or `./.`, and some plain. It has no branch."""
+    known, called = True, False
+    for sample in range(len(row)):
+        word = simd.load_half_word(text, at + 4 * sample)
+        plain = _is_plain(word)
+        row[sample] = _copies(word) * copy if plain else NO_CALL
+        known, called = known & (plain | (word == _UNCALLED)), called | plain
+    return known & called
+
+
+@inlined
 def _row(text: Bytes, at: int, site: _Site, row: Ints, scratch: Ints) -> tuple[int, int, int, int]:
     """The fault or 0, the sample at fault, the highest ploidy, and a place no further than the line's end."""
     highest, quick = 0, site.has_calls and site.alternatives > 0
     copy = WHOLE // 2 if site.allele == 1 else 0
-    for sample in range(len(row)):
+    first, end = 0, at + 4 * len(row) - 1
+    if quick and end < len(text) and text[end] == _NEWLINE and _plain_calls(text, at, copy, row[:-1]):
+        first, at, highest = len(row) - 1, end - 3, 2
+    for sample in range(first, len(row)):
         word = simd.load_word(text, at)
-        form = word & _EITHER_ALLELE
-        if (form == _UNPHASED) | (form == _PHASED) and quick:
-            code, ploidy, at = ((word & 1) + (word >> 16 & 1)) * copy, 2, at + 4
+        if _is_plain(word) and quick:
+            code, ploidy, at = _copies(word) * copy, 2, at + 4
         elif text[at] == _NEWLINE:
             return WRONG_WIDTH, sample, 0, at
         else:

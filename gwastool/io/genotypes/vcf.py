@@ -20,7 +20,7 @@ from gwastool.io.compression import decompressed
 from gwastool.io.genotypes.checks import check_names, cut_short
 from gwastool.io.genotypes.dataset import FAILS_FILTER, Genotypes, by_alternative, fails_filter, samples_named
 from gwastool.io.genotypes.plink import parse_positions
-from gwastool.io.genotypes.spool import Part, spool
+from gwastool.io.genotypes.spool import Part, spool, with_variant_types
 from gwastool.io.text import encoding_of, open_bytes, require_file
 from gwastool.settings.inputs import GenotypeSource
 from gwastool.wording import count_of
@@ -106,7 +106,7 @@ def _read_sites(
     path: Path, blocks: Iterable[list[bytes]], line: int, names: list[str], source: GenotypeSource
 ) -> Genotypes:
     """From pieces of whole lines, which follow the header on `line`."""
-    counts = Counter[int]()
+    counts, sites, line_numbers = Counter[int](), bytearray(), list[Ints]()
 
     def parse(text: list[bytes]) -> tuple[list[bytes], Lines]:
         return text, vcf_calls.parse_vcf(text, len(names), source.dosage, source.ploidy)
@@ -121,14 +121,14 @@ def _read_sites(
                 last = b"".join(text).rpartition(b"\n")[2]
                 _check_unended_line(path, line + len(outcomes), last, len(names))
             counts.update(dict(enumerate(np.bincount(outcomes).tolist())))
-            yield Part(
-                lines.coded,
-                _sites(path, lines.sites, line + 1 + np.flatnonzero(outcomes <= DOSAGES)),
-                lines.ploidy,
-            )
+            sites.extend(lines.sites)
+            line_numbers.append(line + 1 + np.flatnonzero(outcomes <= DOSAGES))
+            yield Part(lines.coded, None, lines.ploidy)
             line += len(outcomes)
 
-    store, variants = spool(path, parts(line))
+    store, _ = spool(path, parts(line))
+    # All at once: a block's few sites would cost more in calls to polars than its genotypes do.
+    variants = with_variant_types(_sites(path, bytes(sites), np.concatenate(line_numbers)))
     if counts[NO_CALLS]:
         log.info("Skipped %s without GT, DS or GP in %s", count_of(counts[NO_CALLS], "site"), path)
     if source.dosage and not counts[DOSAGES]:
