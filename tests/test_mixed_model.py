@@ -7,6 +7,7 @@ from helpers import dense_kinship, null_fit, panel_of, random_copies, read_copie
 from scipy import linalg, optimize
 from sklearn.linear_model import lars_path
 
+from gwastool.core.mixed import scan
 from gwastool.core.mixed.fit import Fit, embedded_snps
 from gwastool.core.mixed.scan import Scanner
 from gwastool.core.mixed.shortlist import rough_scan, whitened_squares
@@ -87,6 +88,22 @@ def test_scan_matches_a_fit_for_each_snp(model, exact):
         with_snp = kinship, np.vstack([fixed, dense[snp]]), trait
         _, effect, error = plain_gls(*with_snp, plain_reml(*with_snp) if exact else np.log(fit.ratio))
         assert [found.effects[snp], found.errors[snp]] == pytest.approx([effect, error], abs=1e-4 * error)
+
+
+def test_a_long_scan_is_close_and_its_strong_or_explained_snps_are_exact(model, monkeypatch):
+    panel, dense, (kinship, fixed, trait), fit = model
+    nearly = dense[200] + 0.02 * np.random.default_rng(0).normal(size=panel.n)
+    fixed, trait = np.vstack([fixed, dense[7], nearly]), trait + dense[40]
+    null = Fit.at(fit.covariance, fit.covariance.embed(fixed), fit.covariance.embed(trait), fit.ratio)
+    scanner = Scanner(panel, fit.covariance, fixed[:1])
+    (short,) = scanner.scan([null], exact=False)
+    monkeypatch.setattr(scan, "_LONG_SCAN", 0)
+    (long,) = scanner.scan([null], exact=False)
+    gaps = np.abs(long.errors / short.errors - 1)
+    assert np.isnan(long.effects[7]) and 1e-5 < np.nanmax(gaps) < 5e-4 and gaps[40] < 2e-6
+    for snp in 200, 40, 80:
+        _, effect, error = plain_gls(kinship, np.vstack([fixed, dense[snp]]), trait, np.log(fit.ratio))
+        assert [long.effects[snp], long.errors[snp]] == pytest.approx([effect, error], abs=2e-3 * error)
 
 
 def test_shortlist_statistics_are_close(model):

@@ -17,7 +17,7 @@ from gwastool.io.positions import shown
 from gwastool.methods.association import associate
 from gwastool.methods.design import Design
 from gwastool.methods.findings import Findings
-from gwastool.methods.lmm import scan_genome
+from gwastool.methods.lmm import GenomeScan, scan_genome
 from gwastool.methods.trait import Trait
 from gwastool.settings.methods import Association
 
@@ -39,11 +39,10 @@ class AssociationTask:
         self.test, self.gene_action, self.joint = settings.calling.test, settings.model, joint
 
     def prepare(self, design: Design, traits: Sequence[Trait]) -> Callable[[Trait], Rows]:
-        scans = (
-            dict(zip(traits, scan_genome(traits, self._settings), strict=True))
-            if self._settings.scanning
-            else {}
-        )
+        scans: dict[Trait, GenomeScan] = {}
+        for is_joint in (False, True) if self._settings.scanning else ():
+            if alike := [trait for trait in traits if bool(trait.joint) == is_joint]:
+                scans |= dict(zip(alike, scan_genome(alike, self._settings), strict=True))
         return lambda trait: self._rows(trait, associate(self._settings, trait, scans.get(trait)))
 
     def _rows(self, trait: Trait, findings: Findings) -> Rows:

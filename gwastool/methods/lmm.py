@@ -111,7 +111,7 @@ def _record_jointly(filled: GenomeScan, snps: Ints, scores: Scores) -> None:
 
 
 def scan_genome(traits: Sequence[Trait], association: Association) -> list[GenomeScan]:
-    """Traits of one design, which share every SNP's length."""
+    """Traits of one design, which share every SNP's length. All are joint, or none."""
     design, settings, genotypic = traits[0].design, association.scanning, association.genotypic_scan
     assert settings is not None
     panel, scans = design.panel, parallel.each(lambda trait: _blank_scan(trait, association), traits)
@@ -132,7 +132,7 @@ def scan_genome(traits: Sequence[Trait], association: Association) -> list[Genom
         tested = [null for _, null in nulls if isinstance(null, Fit)]
         raws = [raw for raw, null in nulls if raw is not null]
         scanner = Scanner(panel.take(snps), covariance, design.covariates, heterozygosity)
-        found = scanner.scan(tested, settings.exact, test_jointly, raws)
+        found = scanner.scan(tested, settings.exact, test_jointly if traits[0].joint else None, raws)
         results = dict(zip(map(id, tested + raws), found, strict=True))
 
         def record(trait: Trait, filled: GenomeScan, null: Model, raw: Scan) -> None:

@@ -90,6 +90,11 @@ class Covariance(ABC):
         are orthonormal.
         """
 
+    def lengths_of_embedded(self, embedded: Floats) -> Lengths:
+        """The rows are in single precision, and are overwritten."""
+        squares = np.square(embedded, out=embedded)
+        return lambda ratios: squares @ np.column_stack(list(map(self.weights, ratios))).astype(np.float32)
+
     def leading(self, count: int) -> tuple[Floats, Floats]:
         """The largest `count` eigenvalues, or all that are known, and their embedded eigenvectors as rows."""
         count = min(count, len(self.vectors))

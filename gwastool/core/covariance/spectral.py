@@ -50,9 +50,7 @@ class Spectrum(Covariance):
         return float(np.log(ratio * self.values + 1).sum())
 
     def lengths(self, rows: Floats, sites: Ints) -> Lengths:
-        squares = self.embed(rows.astype(np.float32, copy=False))
-        squares *= squares
-        return lambda ratios: squares @ (1 / (np.outer(self.values, ratios) + 1)).astype(np.float32)
+        return self.lengths_of_embedded(self.embed(rows.astype(np.float32, copy=False)))
 
     def solved(self, rows: Floats, ratio: float, slack: float = SLACK) -> tuple[Floats, Floats]:
         solutions = self.restore(self.embed(rows) * self.weights(ratio).astype(rows.dtype))

@@ -24,6 +24,9 @@ _COLLINEAR = 1e-5
 # Each SNP that is solved for takes several products with the whole genome.
 _SOLVED_GENOTYPES, _LEAST_SOLVED = 10**11, 64
 _WORTH_SOLVING = 1  # a chi-square
+# Above so many multiplications, lengths come from `Panel.products`, in blocks that repay its tables.
+_LONG_SCAN, _QUICK_BLOCK = 5 * 10**10, 2800
+_WORTH_RETESTING = 10  # a chi-square
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class _Tester:
             [fit.whiten.log_determinant - 2 * np.log(fit.inverse_root.diagonal()).sum() for fit in fits]
         )
         self.scan = Scan(np.empty(m), np.empty(m), null.freedom)
+        self.mostly_explained = np.zeros(m, bool)  # by the fixed effects
 
     def test(self, block: Ints | slice, rows: Floats, whole: Floats) -> None:
         """`whole` is each SNP's whitened squared length at each of the ratios."""
@@ -85,6 +89,7 @@ class _Tester:
         whole = whole.astype(float)
         lengths = whole - np.einsum("ijk,ijk->ik", products[:, 1:], products[:, 1:])
         testable = (lengths > _COLLINEAR * whole).any(axis=1)
+        self.mostly_explained[block] = 2 * lengths[:, 0] < whole[:, 0]
         lengths = np.maximum(lengths, _COLLINEAR * whole + 1e-30)
         effects = products[:, 0] / lengths
         log_left = np.log(np.maximum(self.squares - effects * products[:, 0], 1e-7 * self.squares))
@@ -169,6 +174,20 @@ class Scanner:
             rows[np.einsum("ij,ij->i", rows, rows) < _COLLINEAR * whole] = 0
         return rows, functools.cache(self._covariance.lengths(rows, sites))
 
+    def _quick_rows(self, snps: Ints) -> tuple[Floats, Lengths]:
+        """The products' errors mostly cancel in a length, which is right to about 0.01%."""
+        embedded = self._panel.take(snps).products(self._covariance.vectors)
+        lengths = functools.cache(self._covariance.lengths_of_embedded(embedded))
+        return self._panel.centred(snps, np.float32), lengths
+
+    def _retest(self, tester: _Tester) -> None:
+        """After `_quick_rows`: the SNPs that may be reported, and those whose lengths are mostly lost."""
+        strong = np.square(tester.scan.effects / tester.scan.errors) > _WORTH_RETESTING
+        snps = np.flatnonzero(strong | tester.mostly_explained)
+        for block in parallel.blocks(len(snps), 1024):
+            rows, lengths = self._rows(snps[block])
+            tester.test(snps[block], rows, lengths(tester.ratios))
+
     def _refine(self, tester: _Tester) -> None:
         """Test the best SNPs again with their true lengths, since their P is the most sensitive to those."""
         panel, ratio, shares = self._panel, tester.null.ratio, np.nan_to_num(tester.scan.shares())
@@ -194,15 +213,20 @@ class Scanner:
             for null in (*nulls, *for_effects)
         ]
 
+        is_long = panel.m * panel.n**2 > _LONG_SCAN
+        quick = is_long and self._covariance.exact and not (exact or also or self._heterozygosity)
+
         def test(block: slice) -> None:
-            rows, lengths = self._rows(np.arange(block.start, block.stop))
+            rows, lengths = (self._quick_rows if quick else self._rows)(np.arange(block.start, block.stop))
             for tester in testers:
                 tester.test(block, rows, lengths(tester.ratios))
             if also:
                 also(block, rows, lengths)
 
         size = 2048 if panel.n < 512 else 1024 if self._covariance.exact else 256
-        parallel.each(test, parallel.blocks(panel.m, size))
-        if not self._covariance.exact:
+        parallel.each(test, parallel.blocks(panel.m, _QUICK_BLOCK if quick else size))
+        if quick:
+            parallel.each(self._retest, testers)
+        elif not self._covariance.exact:
             parallel.each(self._refine, testers[: len(nulls)])
         return [tester.scan for tester in testers]
