@@ -92,7 +92,7 @@ def test_scan_matches_a_fit_for_each_snp(model, exact):
 
 def test_a_long_scan_is_close_and_its_strong_or_explained_snps_are_exact(model, monkeypatch):
     panel, dense, (kinship, fixed, trait), fit = model
-    nearly = dense[200] + 0.02 * np.random.default_rng(0).normal(size=panel.n)
+    nearly = dense[200] + 0.02 * np.random.default_rng(9).normal(size=panel.n)
     fixed, trait = np.vstack([fixed, dense[7], nearly]), trait + dense[40]
     null = Fit.at(fit.covariance, fit.covariance.embed(fixed), fit.covariance.embed(trait), fit.ratio)
     scanner = Scanner(panel, fit.covariance, fixed[:1])
