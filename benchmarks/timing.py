@@ -1,5 +1,6 @@
 """Whole-process wall time and peak memory."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -7,7 +8,6 @@ import signal
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from typing import NamedTuple
 
@@ -34,30 +34,28 @@ class Stopwatch:
         if command.startswith("gwastool") and "--out" in words:
             words.append("--force")  # commands and peers share their prefixes
         path = f"{os.environ['PATH']}:{self._programs['jx'].parent}"
+        memory = self.work / "last.memory"
+        # A child of ours would start from our own peak memory.
+        launcher = ["time", "-qf%M", "-o", memory, "timeout", "--foreground", "-sKILL", str(limit or 0)]
         with (self.work / "last.log").open("w") as log:
             start = time.perf_counter()
             process = subprocess.Popen(
-                words,
+                [*launcher, *words],
                 cwd=self.work,
                 stdout=log,
                 stderr=log,
                 env=os.environ | {"PATH": path} | environment,
                 start_new_session=True,
             )
-            timer = threading.Timer(limit or threading.TIMEOUT_MAX, os.killpg, (process.pid, signal.SIGKILL))
-            timer.start()
             try:
-                _, status, usage = os.wait4(process.pid, 0)
-            except KeyboardInterrupt:
-                os.killpg(process.pid, signal.SIGKILL)
-                raise
+                status, seconds = process.wait(), time.perf_counter() - start
             finally:
-                timer.cancel()
-            seconds, process.returncode = time.perf_counter() - start, status
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)  # the workers of a stopped command
         stopped = bool(limit) and seconds >= limit
         if status and not stopped:
             sys.exit(f"Failed: {command}\n{(self.work / 'last.log').read_text()[-2000:]}")
-        return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, not stopped)
+        return Timing(seconds, int(memory.read_text()) * 1024 / 1e6, not stopped)
 
     def _read_inputs(self, command):
         """Or whichever program came first would wait for the disk."""
