@@ -11,7 +11,8 @@ from benchmarks.common import GWASTOOL, argument_parser, markdown, publish
 from benchmarks.contenders import HEADER, TWO_STAGE, check, gemma, janusx, ours, plink, row
 from benchmarks.timing import Stopwatch
 
-_PATIENCE = 120  # seconds for a peer on a large panel
+# Seconds for a peer's scan. On F its calls are wanted, and on G only that it takes three times as long.
+_PATIENCE = {"many-qtns": 360, "taller": 180}
 
 
 def _farmcpu_on_all_traits(watch):
@@ -144,9 +145,9 @@ def large_tables(watch):
 
 def _scanning_peers(watch, panel):
     return [
-        janusx(watch, "-fvlmm", panel, limit=_PATIENCE),
-        contenders.jamma(watch, panel, _PATIENCE),
-        contenders.bolt(watch, panel, _PATIENCE),
+        janusx(watch, "-fvlmm", panel, limit=_PATIENCE[panel]),
+        contenders.jamma(watch, panel, _PATIENCE[panel]),
+        contenders.bolt(watch, panel, _PATIENCE[panel]),
     ]
 
 
