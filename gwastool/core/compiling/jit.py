@@ -49,7 +49,7 @@ def _cache_folder() -> Path | None:
 @functools.cache
 def _announce_compiling() -> None:
     logging.getLogger("gwastool").warning(
-        "Compiling for this CPU, which takes up to 30 s. Later runs start at once."
+        "Compiling for this CPU, which takes up to a minute. Later runs start at once."
     )
 
 
