@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -29,7 +30,16 @@ _NEW_SNPS, _NEW_A_TERM, _RIVALS_A_NEW = 150, 3, 0.6
 _CURVED_A_NEW, _MOST_ADDITIVE = 0.2, 5  # beyond that ratio of chi-squares, a SNP is as good as additive
 _CURVED_FREELY, _CURVED_A_TERM = 300, 12  # more new SNPs are tried for dominance only as terms show it
 _SWEEPS_A_REDRAW, _SWEEPS_A_DRAW = 2, 4
+_MOST_PROBES = 2 * VECTORS_A_PASS
 _Probes = tuple[Floats, Floats, Floats]  # the arguments of `Panel.squared_products`
+
+
+class _Freed(NamedTuple):
+    """A term of the model at one stop."""
+
+    row: Floats  # the residual without it
+    strength: float  # its chi-square
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,8 @@ class EffectDraws:
 
 
 class _Sampler(ABC):
+    _residuals_add: bool  # whether the residual without a term is that of the whole model, plus the term
+
     def __init__(self, trait: Trait, space: SamplingSpace, chain: BaseChain, columns: PoolColumns) -> None:
         """The chain is in the coordinates of the `columns`."""
         self._panel, self._space, self.chain, self._columns = trait.design.panel, space, chain, columns
@@ -98,20 +110,21 @@ class _Sampler(ABC):
         scales = self._space.score_scales(heritability)
         return scales if self._eligible is None else scales * self._eligible
 
-    def _probes(self, whole: list[Floats], without: list[tuple[Floats, float]], count: int) -> _Probes:
+    def _probes(self, whole: list[Floats], without: list[_Freed], count: int) -> _Probes:
         """For each SNP's mean chi-square given `whole` models, and its best as a rival to one of their SNPs.
 
-        `without` has the residuals without each of those, and its chi-square. Rivals are scaled by that, or
-        those of the strongest QTN would take every place.
+        Rivals are scaled by that SNP's chi-square, or those of the strongest QTN would take every place.
+        In a large model, SNPs of like strength share a probe. Few of them are linked, so each has its rivals.
         """
         usual = max(special.chdtri(1, min(count / self._panel.m, 0.5)), 6)
         room = -(-(len(whole) + len(self.chain.terms)) // VECTORS_A_PASS) * VECTORS_A_PASS - len(whole)
-        strongest = sorted(without, key=lambda pair: -pair[1])[:room]
-        probes = self._columns.covariance.restore(
-            np.array([*whole, *(row for row, _ in strongest)], np.float32)
-        )
-        means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(strongest)))
-        peaks = np.append(np.ones(len(whole)), [2 * usual / max(own, 2 * usual) for _, own in strongest])
+        strongest = sorted(without, key=lambda own: -own.strength)[:room]
+        sharing = max(-(-len(strongest) // (_MOST_PROBES - len(whole))), 1) if self._residuals_add else 1
+        sets = [strongest[block] for block in parallel.blocks(len(strongest), sharing)]
+        rows = [sum((own.row - whole[own.stop] for own in others), first.row) for first, *others in sets]
+        probes = self._columns.covariance.restore(np.array([*whole, *rows], np.float32))
+        means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(sets)))
+        peaks = np.append(np.ones(len(whole)), [2 * usual / max(own[-1].strength, 2 * usual) for own in sets])
         return probes.astype(float), means, peaks
 
     def _scores(self, probes: _Probes) -> Floats:
@@ -120,7 +133,7 @@ class _Sampler(ABC):
         if self._space.may_curve is None:
             return np.array([self._panel.squared_products(*probes)])
         # Deviations hardly follow the kinship, so a probe's own length gives their variance.
-        scales = (np.arange(len(vectors)) < 2 * VECTORS_A_PASS) / np.mean(vectors**2, axis=1)
+        scales = (np.arange(len(vectors)) < _MOST_PROBES) / np.mean(vectors**2, axis=1)
         return self._panel.squares_with_deviations(vectors, (means, peaks), (means * scales, peaks * scales))
 
     def _curved(self, new: Floats, rivals: Floats, additive: Floats, count: int) -> Ints:
@@ -136,14 +149,14 @@ class _Sampler(ABC):
     def explore(self, favourites: Ints, sweeps: int) -> None:
         """Run on, and refill the pool with the genome's best SNPs for the models at some stops."""
         chain, space, first_group = self.chain, self._space, self._space.first_group
-        whole, without, visited, levels = [], dict[int, tuple[Floats, float]](), [], []
-        for _ in range(_STOPS):
+        whole, without, visited, levels = [], dict[int, _Freed](), [], []
+        for stop in range(_STOPS):
             draws = self.run(sweeps, growing=True)
             visited.append(self.pool[draws.terms[draws.terms != EMPTY]])
             rows, strengths = chain.residuals()
             whole.append(rows[0])
             freed = zip(self.pool[chain.terms].tolist(), rows[1:], strengths.tolist(), strict=True)
-            without |= {term: (row, strength) for term, row, strength in freed if term < first_group}
+            without |= {term: _Freed(row, own, stop) for term, row, own in freed if term < first_group}
             levels.append(int(chain.at[HERITABILITY]))
         count = _NEW_SNPS + _NEW_A_TERM * len(chain.terms)
         scale = self._scales(HERITABILITIES[sorted(levels)[_STOPS // 2]])
@@ -192,6 +205,7 @@ def _room(trait: Trait) -> int:
 
 class _SingleSampler(_Sampler):
     chain: Chain
+    _residuals_add = True
 
     def __init__(self, trait: Trait, space: SamplingSpace) -> None:
         design, null, heed_ties = trait.design, trait.tested_null, trait.tied and not space.plain
@@ -234,6 +248,7 @@ class _SingleSampler(_Sampler):
 
 class _JointSampler(_Sampler):
     chain: JointChain
+    _residuals_add = False
 
     def __init__(self, trait: Trait, joint: JointTrait) -> None:
         space, null, seed = trait.design.sampling, joint.null, trait.design.seed

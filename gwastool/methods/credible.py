@@ -18,7 +18,7 @@ from gwastool.methods.genome import Window
 COVERAGE = 0.95
 _LEAST_EXACT, _EXACT_PRODUCTS = 96, 12_000_000
 _REFINEMENTS = 5
-_LEADS_TOGETHER, _HELPERS = 32, 48
+_LEADS_TOGETHER, _SAMPLES_TOGETHER, _HELPERS = 32, 1 << 16, 48
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Neighbourhood:
 
 
 def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) -> Iterator[Neighbourhood]:
-    """Many are embedded together, where each embedding reads all n^2 eigenvectors."""
+    """As many as memory allows are embedded together, since each embedding reads all the axes."""
 
     def together(block: slice) -> list[Neighbourhood]:
         windows = [design.genome.neighbours(snp) for snp in leads[block].tolist()]
@@ -80,7 +80,7 @@ def neighbourhoods(design: Design, fit: Model, leads: Ints, nonadditive: Bools) 
             for (window, both), own in zip(pairs, few, strict=True)
         ]
 
-    blocks = parallel.blocks(len(leads), _LEADS_TOGETHER if fit.covariance.exact else 1)
+    blocks = parallel.blocks(len(leads), min(max(_SAMPLES_TOGETHER // design.panel.n, 1), _LEADS_TOGETHER))
     waves = parallel.blocks(len(blocks), 4 * min(parallel.threads(), 4))
     for parts in parallel.ahead(lambda wave: parallel.each(together, blocks[wave]), waves):
         for found in parts:

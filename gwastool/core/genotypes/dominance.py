@@ -20,14 +20,27 @@ def _of_classes(ploidy: int) -> Floats:
     return 2 * copies * (ploidy - copies) / (ploidy * (ploidy - 1))
 
 
+@kernel
+def _heterozygosity(copies: Floats, of_classes: Floats, out: Floats) -> None:
+    """Fill (m, n) `out`, given the (ploidy + 1,) heterozygosity of each class."""
+    for snp in range(len(copies)):
+        own, target, total, called = copies[snp], out[snp], 0.0, 0
+        for index in range(len(own)):
+            value = own[index] if own[index] == own[index] else 0.0
+            below = np.uint64(min(int(value), len(of_classes) - 2))
+            low, high = of_classes[below], of_classes[below + np.uint64(1)]
+            target[index] = low + (value - below) * (high - low)
+            total, called = total + target[index], called + (own[index] == own[index])
+        mean = total / max(called, 1)
+        for index in range(len(own)):
+            target[index] = target[index] - mean if own[index] == own[index] else 0.0
+
+
 def heterozygosity(copies: Floats, ploidy: int) -> Floats:
     """Centred rows, with 0 for NaN. A dosage lies between its two nearest calls."""
-    values: Floats = np.interp(copies, np.arange(ploidy + 1), _of_classes(ploidy))
-    called = ~np.isnan(copies)
-    values[~called] = 0
-    values -= values.sum(axis=1, keepdims=True) / np.maximum(called.sum(axis=1, keepdims=True), 1)
-    values *= called
-    return values
+    out = np.empty(copies.shape)
+    _heterozygosity(np.ascontiguousarray(copies, float), _of_classes(ploidy), out)
+    return out
 
 
 def shows_dominance(classes: Ints) -> Bools:

@@ -79,6 +79,12 @@ def reml_ratio(covariance: Covariance, fixed: Floats, trait: Floats, near: float
     return float(np.exp(found if deviance(found) < deviance(-LOG_RATIO_BOUND) - 1e-4 else -LOG_RATIO_BOUND))
 
 
+def _shares(products: Floats, left: Floats, whole: Floats, squares: float) -> Floats:
+    """From rows' products with a residual, and their squared lengths after and before the fixed effects."""
+    found: Floats = np.square(products) / (np.where(left > _COLLINEAR * whole, left, np.inf) * squares)
+    return found.clip(max=1 - 1e-15)
+
+
 @dataclass(frozen=True)
 class Fit:
     """Generalised least squares at one variance ratio. It is a `Model`."""
@@ -119,23 +125,13 @@ class Fit:
         inverse_root = np.zeros((len(explained) + 1, len(explained) + 1))
         inverse_root[:-1, :-1] = self.inverse_root
         inverse_root[-1] = np.append(-explained @ self.inverse_root, 1) / length
-        return self._with(
-            np.vstack([self.fixed, embedded]), inverse_root, np.vstack([self.basis, rest / length])
-        )
-
-    def _with(self, fixed: Floats, inverse_root: Floats, basis: Floats) -> Fit:
+        fixed, basis = np.vstack([self.fixed, embedded]), np.vstack([self.basis, rest / length])
         left = residual_of(self.whiten(self.trait), basis)
         return Fit(self.covariance, self.ratio, fixed, self.trait, self.whiten, inverse_root, basis, *left)
 
     def leaving_out(self, index: int) -> Fit:
-        """The fit at the same ratio without one fixed effect, by a reflection, which is cheap."""
-        own = self.inverse_root[:, index] / np.linalg.norm(self.inverse_root[:, index])
-        mirror = own.astype(np.float64)
-        mirror[-1] += np.copysign(1, own[-1])
-        mirror *= np.sqrt(2) / np.linalg.norm(mirror)
-        doubles = (np.asarray(rows, np.float64) for rows in (self.basis, self.inverse_root))
-        basis, inverse_root = (blas.dger(-1, mirror @ rows, mirror[:-1], a=rows[:-1].T).T for rows in doubles)
-        return self._with(np.delete(self.fixed, index, axis=0), np.delete(inverse_root, index, axis=1), basis)
+        """The fit at the same ratio without one fixed effect."""
+        return _Reduced(self, index)
 
     @property
     def freedom(self) -> int:
@@ -165,9 +161,7 @@ class Fit:
         def shares(fit: Fit) -> Floats:
             nonlocal left, removed
             left, removed = left - np.square(whitened @ fit.basis[removed:].T).sum(axis=1), len(fit.basis)
-            lengths = np.where(left > _COLLINEAR * whole, left, np.inf)
-            found: Floats = np.square(whitened @ fit.residual) / (lengths * fit.squares)
-            return found.clip(max=1 - 1e-15)
+            return _shares(whitened @ fit.residual, left, whole, fit.squares)
 
         return shares
 
@@ -194,9 +188,14 @@ class Fit:
         """For rows v free of the fixed effects, vectors p over samples with x'p = (whitened x)'v."""
         return self.covariance.restore(self.whiten(whitened))
 
+    @functools.cached_property
+    def fitted(self) -> Floats:
+        """The trait's coordinates on the basis."""
+        return self.basis @ self.whiten(self.trait)
+
     def effects(self) -> tuple[Floats, Floats]:
         """The fixed effects and their standard errors."""
-        estimates = (self.basis @ self.whiten(self.trait)) @ self.inverse_root
+        estimates = self.fitted @ self.inverse_root
         variances = np.square(self.inverse_root).sum(axis=0) * self.squares / (self.freedom + 1)
         return estimates, np.sqrt(variances)
 
@@ -207,3 +206,59 @@ class Fit:
         lengths[lengths <= 0] = np.nan
         left = np.maximum(self.squares - parts**2, 1e-15 * self.squares)
         return parts / lengths, np.sqrt(left / self.freedom) / lengths
+
+
+class _Reduced(Fit):
+    """A fit less one fixed effect. `shares` need no basis of its own, which is costly beside many loci."""
+
+    def __init__(self, whole: Fit, index: int) -> None:
+        vars(self).update(
+            covariance=whole.covariance, ratio=whole.ratio, trait=whole.trait, whiten=whole.whiten
+        )
+        self._whole, self._index = whole, index
+        # On the whole basis, the direction that only this effect spans.
+        self._freed = whole.inverse_root[:, index] / np.linalg.norm(whole.inverse_root[:, index])
+
+    def _reflected(self, rows: Floats) -> Floats:
+        """So that the freed direction is the last row, which goes."""
+        mirror = self._freed.astype(np.float64)
+        mirror[-1] += np.copysign(1, mirror[-1])
+        mirror *= np.sqrt(2) / np.linalg.norm(mirror)
+        doubles = np.asarray(rows, np.float64)
+        reflected: Floats = blas.dger(-1, mirror @ doubles, mirror[:-1], a=doubles[:-1].T).T
+        return reflected
+
+    @parallel.once
+    def fixed(self) -> Floats:
+        return np.delete(self._whole.fixed, self._index, axis=0)
+
+    @parallel.once
+    def inverse_root(self) -> Floats:
+        return np.delete(self._reflected(self._whole.inverse_root), self._index, axis=1)
+
+    @parallel.once
+    def basis(self) -> Floats:
+        return self._reflected(self._whole.basis)
+
+    @parallel.once
+    def residual(self) -> Floats:
+        return self._whole.residual + self._regained * (self._freed @ self._whole.basis)
+
+    @property
+    def _regained(self) -> float:
+        return float(self._freed @ self._whole.fitted)
+
+    @property
+    def squares(self) -> float:
+        return self._whole.squares + self._regained**2
+
+    @property
+    def freedom(self) -> int:
+        return self._whole.freedom + 1
+
+    def shares(self, embedded: Floats) -> Floats:
+        whitened = self.whiten(embedded)
+        explained, whole = whitened @ self._whole.basis.T, np.einsum("ij,ij->i", whitened, whitened)
+        freed = explained @ self._freed
+        left = whole - np.einsum("ij,ij->i", explained, explained) + freed**2
+        return _shares(whitened @ self._whole.residual + self._regained * freed, left, whole, self.squares)

@@ -119,12 +119,12 @@ class Chain(BaseChain):
     def _run_crowded(self, draws: Draws, growing: bool) -> None:
         shared = self._pool, self.model, self.prior
         if not self._updated:
-            gibbs.update_priors(*shared, self._measured_response(), self._state)
+            crowded.update_priors(*shared, self._measured_response(), self._state)
         for block in parallel.blocks(len(draws.terms), _CROWDED_SWEEPS // (4 if growing else 1)):
             crowded.sweep(
                 *shared, self._state, self._draw_effects(self._generator)[0], growing, draws.part(block)
             )
-            gibbs.update_priors(*shared, self._measured_response(), self._state)
+            crowded.update_priors(*shared, self._measured_response(), self._state)
         self._updated = True
 
     def _current(self) -> tuple[Floats, Floats, Floats, float]:

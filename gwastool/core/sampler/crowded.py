@@ -37,6 +37,18 @@ def _draw_effect(state: gibbs.State, term: int, freedom: int) -> float:
 
 
 @kernel
+def update_priors(
+    pool: Pool, model: Background, prior: Prior, response: gibbs.Response, state: gibbs.State
+) -> None:
+    """Afterwards the pool's products are with the residual of the terms' expected effects."""
+    gibbs.restart(pool, prior, response, state, gibbs.draw_priors(pool, model, prior, response, state))
+    level = state.at[HERITABILITY]
+    for place in range(state.at[TERMS]):
+        gram_row(pool, model, level, state.terms[place])
+        gibbs.add_multiple(state.work, PRODUCT, pool.gram[level], state.terms[place], -state.effects[place])
+
+
+@kernel
 def sweep(
     pool: Pool,
     model: Background,
@@ -46,13 +58,11 @@ def sweep(
     growing: bool,
     draws: gibbs.Draws,
 ) -> None:
-    """As `gibbs.sweep`, from a `state` just updated and (k,) effects drawn for its terms.
+    """As `gibbs.sweep`, from a `state` that `update_priors` left and (k,) effects drawn for its terms.
 
     Afterwards only its terms and slots hold.
     """
     at, slots, effects = state.at, state.slots, np.zeros(len(pool.columns))
-    for term in range(len(effects)):
-        state.work[LENGTH, term] = pool.lengths[at[HERITABILITY], term]
     for place in range(at[TERMS]):
         term = state.terms[place]
         effects[term] = drawn_effects[place]

@@ -125,38 +125,56 @@ def prior_odds(pool: Pool, prior: Prior, state: State, term: int) -> Any:
 
 
 @kernel
-def _rebuild(
-    pool: Pool, model: Background, prior: Prior, response: Response, state: State, root: Floats
-) -> None:
-    """Compute all that `state` holds afresh, from the (k + 1, k + 1) `root` that `_evidence` gave."""
-    count, level, work, size = state.at[TERMS], state.at[HERITABILITY], state.work, len(pool.columns)
-    for term in range(size):
+def restart(pool: Pool, prior: Prior, response: Response, state: State, root: Floats) -> Floats:
+    """Solve for the terms, from the (k + 1, k + 1) `root` of `_evidence`, and return its (k, k) inverse.
+
+    The pool's lengths and products become those of a model without terms.
+    """
+    count, level, work = state.at[TERMS], state.at[HERITABILITY], state.work
+    for term in range(len(pool.columns)):
         work[LENGTH, term], work[PRODUCT, term] = pool.lengths[level, term], response.products[level, term]
         work[RIDGE, term] = 1 / prior.sizes[state.at[SIZES + pool.kinds[term]]]
         work[ODDS, term] = prior_odds(pool, prior, state, term)
-    state.effects[-1] = root[count, count] ** 2
+    state.effects[-1], inverse_root = root[count, count] ** 2, np.zeros((count, count))
     if not count:
-        return
-    inverse_root, single = np.zeros((count, count)), np.zeros((count, count), np.float32)
-    rows = np.empty((count, size), np.float32)
+        return inverse_root
     for row in range(count):
-        inverse_root[row, row] = 1
+        own = inverse_root[row]
+        own[row] = 1
         for inner in range(row):
+            times, earlier = root[row, inner], inverse_root[inner]
             for column in range(inner + 1):
-                inverse_root[row, column] -= root[row, inner] * inverse_root[inner, column]
+                own[column] -= times * earlier[column]
         for column in range(row + 1):
-            inverse_root[row, column] /= root[row, row]
-            single[row, column] = inverse_root[row, column]
-        own = gram_row(pool, model, level, state.terms[row])
-        for term in range(size):
-            rows[row, term] = own[term]
+            own[column] /= root[row, row]
         work[ODDS, state.terms[row]] = state.effects[row] = 0
-    inverse, whitened = np.dot(inverse_root.T, inverse_root), np.dot(single, rows)
-    np.dot(single.T, whitened, state.spread[:count])
+    inverse = np.dot(inverse_root.T, inverse_root)
     for row in range(count):
         for column in range(count):
             state.inverse[row, column] = inverse[row, column]
             state.effects[column] += inverse_root[row, column] * root[count, row]
+    return inverse_root
+
+
+@kernel
+def _rebuild(
+    pool: Pool, model: Background, prior: Prior, response: Response, state: State, root: Floats
+) -> None:
+    """Compute all that `state` holds afresh, from the (k + 1, k + 1) `root` that `_evidence` gave."""
+    inverse_root, work, size = restart(pool, prior, response, state, root), state.work, len(pool.columns)
+    count = state.at[TERMS]
+    if not count:
+        return
+    single, rows = np.empty((count, count), np.float32), np.empty((count, size), np.float32)
+    for row in range(count):
+        for column in range(count):
+            single[row, column] = inverse_root[row, column]
+        own = gram_row(pool, model, state.at[HERITABILITY], state.terms[row])
+        for term in range(size):
+            rows[row, term] = own[term]
+    whitened = np.dot(single, rows)
+    np.dot(single.T, whitened, state.spread[:count])
+    for row in range(count):
         add_multiple(work, PRODUCT, whitened, row, -root[count, row])
         for term in range(size):
             work[LENGTH, term] -= whitened[row, term] ** 2
@@ -174,10 +192,17 @@ def _draw_by_logs(scores: Floats, random: Any) -> int:
 
 
 @kernel
-def update_priors(pool: Pool, model: Background, prior: Prior, response: Response, state: State) -> None:
-    """Given the terms, take Metropolis steps for h and each phi, and draw each rate and the tilt."""
+def draw_priors(pool: Pool, model: Background, prior: Prior, response: Response, state: State) -> Floats:
+    """Given the terms, take Metropolis steps for h and each phi, and draw each rate and the tilt.
+
+    Returns the root that `_evidence` gives there.
+    """
     at, count = state.at, state.at[TERMS]
-    terms, root = state.terms[:count], np.empty((count + 1, count + 1))
+    terms, root, spare = (
+        state.terms[:count],
+        np.empty((count + 1, count + 1)),
+        np.empty((count + 1, count + 1)),
+    )
     products = _products(pool, model, response, terms, at[HERITABILITY])
     current = 0.0
     for step in range(7):
@@ -191,12 +216,12 @@ def update_priors(pool: Pool, model: Background, prior: Prior, response: Respons
             continue
         at[entry] += jump if step else 0
         tried = _products(pool, model, response, terms, at[entry]) if entry == HERITABILITY else products
-        score = _evidence(tried, _ridges(pool, prior, state), model.freedom, root)
+        score = _evidence(tried, _ridges(pool, prior, state), model.freedom, spare)
         score -= model.log_determinants[at[HERITABILITY]] / 2
         for kind in range(2):
             score += prior.rates[kind, at[RATES + kind]] * pool.outside[kind, at[SIZES + kind]]
         if not step or np.log(uniform(state.random)) < score - current:
-            current, products = score, tried
+            current, products, root, spare = score, tried, spare, root
         else:
             at[entry] = before
     for kind in range(2):
@@ -212,8 +237,7 @@ def update_priors(pool: Pool, model: Background, prior: Prior, response: Respons
         for term in terms:
             scores[tilt] += np.log(pool.shares[tilt, term])
     at[TILT] = _draw_by_logs(scores, state.random)
-    _evidence(products, _ridges(pool, prior, state), model.freedom, root)
-    _rebuild(pool, model, prior, response, state, root)
+    return root
 
 
 @kernel
@@ -368,7 +392,7 @@ def sweep(
     for draw in range(len(draws.terms)):
         open_slots(at, len(slots), growing)
         if draw % (2 if growing else _SWEEPS_AN_UPDATE) == 0:
-            update_priors(pool, model, prior, response, state)
+            _rebuild(pool, model, prior, response, state, draw_priors(pool, model, prior, response, state))
         weighed, total, log_factor = False, 0.0, 0.0
         for slot in range(at[SLOTS]):
             held, place = slots[slot], EMPTY
