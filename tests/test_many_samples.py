@@ -13,6 +13,7 @@ import gwastool
 from gwastool.analysis import memory
 from gwastool.core.covariance import choice
 from gwastool.core.covariance.iterative.frame import Frame
+from gwastool.core.covariance.markers import Markers
 from gwastool.core.mixed.fit import Fit
 from gwastool.errors import InputError
 from gwastool.methods.prediction.crossval import cross_validate, make_folds
@@ -78,6 +79,22 @@ def test_solutions_and_lengths_are_those_of_the_dense_kinship(monkeypatch, snps)
     lengths = np.sum(dense[:40] * np.linalg.solve(variance, dense[:40].T).T, axis=1)
     assert_allclose(covariance.solved(dense[:40], fit.ratio)[1], lengths, rtol=0.004)
     assert_allclose(covariance.lengths(dense[:40], panel.rows[:40])((fit.ratio,))[:, 0], lengths, rtol=0.08)
+
+
+def test_a_solution_for_a_similar_trait_is_a_head_start_and_no_less_accurate(monkeypatch):
+    monkeypatch.setattr(choice, "MOST_EXACT", 100)
+    (panel, dense), random = panel_of(random_copies(1, 3000, 900)), np.random.default_rng(3)
+    first = panel.standardised(slice(None)).T @ random.normal(size=panel.m) / 40 + random.normal(size=900)
+    second, mean, passes = first + 0.05 * random.normal(size=900), np.full((1, 900), 1 / 30), []
+    shared, times = choice.covariance_of(panel), Markers.times
+    rough = shared.posed(mean, first[None], dense[:0], panel.rows[:0], 0.02)[0]
+    monkeypatch.setattr(Markers, "times", lambda *arguments: passes.append(start) or times(*arguments))
+    for start in shared, rough:
+        posed, embedded = start.posed(mean, second[None], dense[:0], panel.rows[:0])
+        fit = Fit.by_reml(posed, posed.embed(mean), embedded[0])
+        solved = np.linalg.solve(fit.ratio * dense_kinship(dense) + np.eye(900), second - second.mean())
+        assert np.linalg.norm(fit.probes(fit.residual) - solved) < 0.01 * np.linalg.norm(solved)
+    assert passes.count(rough) < passes.count(shared)
 
 
 @pytest.mark.parametrize(

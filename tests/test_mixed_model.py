@@ -71,7 +71,16 @@ def test_adding_or_leaving_out_a_fixed_effect_equals_refitting(model):
     whole = Fit.at(null.covariance, np.vstack([null.fixed, snps]), null.trait, null.ratio)
     for index in range(3):
         refitted = Fit.at(null.covariance, np.delete(whole.fixed, 2 + index, 0), null.trait, null.ratio)
-        np.testing.assert_allclose(whole.leaving_out(2 + index).effects(), refitted.effects())
+        reduced, others = (
+            whole.leaving_out(2 + index),
+            embedded_snps(panel, np.arange(30, 50), null.covariance),
+        )
+        np.testing.assert_allclose(reduced.shares(others), refitted.shares(others), atol=1e-12)
+        np.testing.assert_allclose(reduced.residual, refitted.residual, atol=1e-10)
+        np.testing.assert_allclose(reduced.effects(), refitted.effects())
+        np.testing.assert_allclose(reduced.adding(snps[index]).squares, whole.squares)
+        twice = Fit.at(null.covariance, refitted.fixed[:-1], null.trait, null.ratio)
+        np.testing.assert_allclose(reduced.leaving_out(3).shares(others), twice.shares(others), atol=1e-12)
         added = np.array(refitted.effects_of_adding(snps))
         np.testing.assert_allclose(added[:, index], np.array(whole.effects())[:, 2 + index])
         assert np.isnan(np.delete(added, index, axis=1)).all()

@@ -10,6 +10,7 @@ from scipy import special
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Floats, Ints
+from gwastool.core.covariance.interface import Covariance
 from gwastool.core.genotypes.interface import VECTORS_A_PASS
 from gwastool.core.joint.chain import JointChain
 from gwastool.core.sampler.chain import BaseChain, Chain
@@ -51,6 +52,7 @@ class Models:
     effect_variance: float  # the typical phi of SNPs
     runners_up: Ints  # SNPs that might have entered, best first
     full: bool  # whether the models ran out of room
+    covariance: Covariance  # posed for such models
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class _Sampler(ABC):
         self.pool: Ints = np.empty(0, np.int64)
         self.runners_up: Ints = self.pool
         self._residual: Floats | None = None
+
+    @property
+    def covariance(self) -> Covariance:
+        return self._columns.covariance
 
     @abstractmethod
     def _respond(self, embedded: Floats) -> None: ...
@@ -122,7 +128,7 @@ class _Sampler(ABC):
         sharing = max(-(-len(strongest) // (_MOST_PROBES - len(whole))), 1) if self._residuals_add else 1
         sets = [strongest[block] for block in parallel.blocks(len(strongest), sharing)]
         rows = [sum((own.row - whole[own.stop] for own in others), first.row) for first, *others in sets]
-        probes = self._columns.covariance.restore(np.array([*whole, *rows], np.float32))
+        probes = self.covariance.restore(np.array([*whole, *rows], np.float32))
         means = np.append(np.full(len(whole), 1 / len(whole)), np.zeros(len(sets)))
         peaks = np.append(np.ones(len(whole)), [2 * usual / max(own[-1].strength, 2 * usual) for own in sets])
         return probes.astype(float), means, peaks
@@ -180,7 +186,7 @@ class _Sampler(ABC):
             kept += [curved, space.with_dominance(curved)]
         self._residual = probes[0][0]
         if (responses := self._columns.pose(self.pool[chain.terms], strengths)) is not None:
-            chain.model = space.background(self._columns.covariance)
+            chain.model = space.background(self.covariance)
             self._respond(responses)
         self.fill(np.concatenate(kept), max(float(new[best].min()), 0.01))
 
@@ -225,7 +231,7 @@ class _SingleSampler(_Sampler):
         if self._residual is None or self._variances is None:
             return 1
         weights = self.chain.model.weights[self.chain.at[HERITABILITY]]
-        squares = np.square(self._columns.covariance.restore(columns[: len(terms)] * weights))
+        squares = np.square(self.covariance.restore(columns[: len(terms)] * weights))
         noise = squares @ self._variances / squares.sum(axis=1)
         return tail_discounts(self._residual, self._space.carriers(terms), noise)
 
@@ -268,14 +274,12 @@ class _JointSampler(_Sampler):
     def fill(self, terms: Ints, cutoff: float) -> None:
         super().fill(terms, cutoff)
         if self._noise:
-            self.chain.allow_for(
-                self._noise.of_snps(self._columns.covariance.restore(self.chain.whitened_pool()))
-            )
+            self.chain.allow_for(self._noise.of_snps(self.covariance.restore(self.chain.whitened_pool())))
 
     def _more(self, count: int) -> Ints:
         """The best for free effects, and for those of one environment."""
         contrasts, alone, heritability = self.chain.varying_residuals()
-        probes = self._columns.covariance.restore(np.vstack([contrasts, alone]))
+        probes = self.covariance.restore(np.vstack([contrasts, alone]))
         summed, scale = (np.arange(len(probes)) < len(contrasts)).astype(float), self._scales(heritability)
         free, best = self._panel.squared_products(probes, summed, 1 - summed)
         return np.append(ranking.top(free * scale, count // 2), ranking.top(best * scale, count // 4))
@@ -297,7 +301,9 @@ def sample_models(trait: Trait, candidates: Ints, favourites: Ints) -> Iterator[
         terms = np.append(sampler.pool, EMPTY)[draws.terms[:, slots]]
         phi = np.exp(np.log(chain.prior.sizes)[draws.at[:, SIZES + SNPS]].mean())
         full = np.mean(terms != EMPTY) > 0.9 and terms.shape[1] == draws.terms.shape[1]
-        yield Models(terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full))
+        yield Models(
+            terms, draws.doubts[:, slots], float(phi), sampler.runners_up, bool(full), sampler.covariance
+        )
 
 
 def sample_effects(trait: Trait, draws: int) -> EffectDraws:

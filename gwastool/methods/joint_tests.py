@@ -100,7 +100,7 @@ def alone(trait: Trait, tests: Tests, groups: Ints) -> ByEnvironment | None:
     """Of each SNP with no other in the model."""
     assert trait.joint
     none = np.empty(0, np.int64)
-    nulls = nulls_near(trait, groups, none, none)
+    nulls = nulls_near(trait.model.covariance, trait, groups, none, none)
     columns = embedded_columns(trait.design, tests.snps, False, nulls.model)
     leads = Leads(tests.snps, columns, np.zeros(len(tests.snps), bool))
     return jointly(trait.joint, nulls, tests, leads, none).by_environment

@@ -71,7 +71,8 @@ def _hidden_groups(trait: Trait, calling: Calling) -> Ints:
     design, none = trait.design, np.empty(0, np.int64)
     if calling.test == "raw" or not len(differing_groups(design, trait.model)):
         return none
-    return differing_groups(design, likely_model(trait, Posterior(trait, none, none), none)[1])
+    posterior = Posterior(trait, none, none)
+    return differing_groups(design, likely_model(posterior.covariance, trait, posterior, none)[1])
 
 
 def _blank_scan(trait: Trait, association: Association) -> GenomeScan:

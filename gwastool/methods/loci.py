@@ -7,6 +7,7 @@ import numpy as np
 
 from gwastool.core import parallel, ranking
 from gwastool.core.arrays import Ints
+from gwastool.core.covariance.interface import Covariance
 from gwastool.core.genotypes.dominance import mirrored
 from gwastool.core.mixed.model import Model
 from gwastool.core.sampler.loci import LEAST_PROBABILITY
@@ -37,11 +38,13 @@ class _Row(NamedTuple):
     credible_set: CredibleSet
 
 
-def likely_model(trait: Trait, posterior: Posterior, groups: Ints) -> tuple[Nulls, Model, Ints]:
+def likely_model(
+    covariance: Covariance, trait: Trait, posterior: Posterior, groups: Ints
+) -> tuple[Nulls, Model, Ints]:
     """The nulls with the `groups`, the model with the likely leads, and each effect's locus, or -1."""
     likely = np.arange(np.sum(posterior.probabilities >= _LIKELY))
     leads, nonadditive = posterior.leads[likely], posterior.nonadditive[likely]
-    nulls = nulls_near(trait, groups, leads, leads[nonadditive])
+    nulls = nulls_near(covariance, trait, groups, leads, leads[nonadditive])
     columns = embedded_columns(trait.design, leads, bool(nonadditive.any()), nulls.model)
     return nulls, *with_loci(nulls.model, columns, nonadditive, likely)
 
@@ -109,9 +112,9 @@ def _mirrored(design: Design, tests: Tests, snps: Ints) -> Tests:
 
 def find_loci(trait: Trait, posterior: Posterior, calling: Calling) -> Loci:
     design, signals = trait.design, posterior.probabilities
-    nulls, fit, owners = likely_model(trait, posterior, np.empty(0, np.int64))
+    nulls, fit, owners = likely_model(posterior.covariance, trait, posterior, np.empty(0, np.int64))
     if len(groups := differing_groups(design, fit)):
-        nulls, fit, owners = likely_model(trait, posterior, groups)
+        nulls, fit, owners = likely_model(fit.covariance, trait, posterior, groups)
     leads, sets = _placed(design, fit, owners, posterior)
     rows = [row for at, own in enumerate(sets) for row in _rows(design, at, leads.snps[at], signals[at], own)]
     rows.sort(key=lambda row: -row.probability)

@@ -60,12 +60,12 @@ def nulls_in(covariance: Covariance, trait: Trait, groups: Ints, terms: Floats, 
     return Nulls(fits[0], fits[-1], joint_fits[0], joint_fits[-1])
 
 
-def nulls_near(trait: Trait, groups: Ints, snps: Ints, nonadditive: Ints) -> Nulls:
+def nulls_near(covariance: Covariance, trait: Trait, groups: Ints, snps: Ints, nonadditive: Ints) -> Nulls:
     """With the `groups`, for models that also have about these `snps`, of which some are `nonadditive`."""
     design = trait.design
-    if design.covariance.exact:
+    if covariance.exact:
         return own_nulls(trait, groups)
     terms = np.vstack(
         [design.panel.centred(snps, np.float32), heterozygosity_of(design, nonadditive)], dtype=np.float32
     )
-    return nulls_in(design.covariance, trait, groups, terms, design.panel.rows[np.append(snps, nonadditive)])
+    return nulls_in(covariance, trait, groups, terms, design.panel.rows[np.append(snps, nonadditive)])

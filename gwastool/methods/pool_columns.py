@@ -9,6 +9,7 @@ from gwastool.methods.design import Design
 from gwastool.methods.sampling_space import SamplingSpace
 
 _UNPOSED = 0.02  # a share of the residual variance
+_TOLERANCE = 0.02  # the chain's effects stray further than this from those that were posed
 
 
 class PoolColumns:
@@ -44,22 +45,31 @@ class PoolColumns:
         self._terms, self._columns = terms, columns
         return columns
 
+    def _unposed(self, held: Ints, strengths: Floats) -> float:
+        """The chi-square of the terms, less what each shares with the most similar of those posed for."""
+        new = ~np.isin(held, self._posed_for)
+        terms, earlier = (own[own < self._space.first_group] for own in (held[new], self._posed_for))
+        shared = np.zeros(new.sum())
+        if len(terms) and len(earlier):
+            r = self._space.rows(terms) @ self._space.rows(earlier).T / self._design.panel.n
+            shared[np.isin(held[new], terms)] = np.square(r).max(axis=1)
+        return float(strengths[new] @ (1 - shared))
+
     def pose(self, held: Ints, strengths: Floats) -> Floats | None:
         """Move to coordinates that suit a model, once terms that they were not made for explain much.
 
         `strengths` are the chi-squares of the `held` terms. Returns the responses, if they have moved.
         """
         design, first_group = self._design, self._space.first_group
-        if (
-            self.covariance.exact
-            or strengths[~np.isin(held, self._posed_for)].sum() < _UNPOSED * design.panel.n
-        ):
+        if self.covariance.exact or self._unposed(held, strengths) < _UNPOSED * design.panel.n:
             return None
         own, groups = held[held < first_group], held[held >= first_group] - first_group
         members = [design.relatedness.groups.standardised(groups)] if len(groups) else []
         terms = np.vstack([self._space.rows(own), *members], dtype=np.float32)
         sites = np.append(self._sites(own), np.full(len(groups), NOWHERE))
-        self.covariance, embedded = design.covariance.posed(design.covariates, self._responses, terms, sites)
+        self.covariance, embedded = self.covariance.posed(
+            design.covariates, self._responses, terms, sites, _TOLERANCE
+        )
         self._posed_for = held
         self._forget()
         return embedded

@@ -29,7 +29,7 @@ class Posterior:
             self.nonadditive = 2 * curved > self.probabilities
             if not _IN_DOUBT[0] < self.probabilities.max(initial=0) < _IN_DOUBT[1]:
                 break
-        self.effect_variance = models.effect_variance
+        self.effect_variance, self.covariance = models.effect_variance, models.covariance
         if models.full:
             trait.notes.append(
                 f"the models reached their limit of {models.terms.shape[1]} QTNs, so some are missed"

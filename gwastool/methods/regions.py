@@ -8,7 +8,7 @@ import numpy as np
 from gwastool.core.parallel import Memo
 from gwastool.methods.genome import Genome
 
-_STAND_INS, _FLANK = 96, 64
+_STAND_INS, _FLANK, _ENOUGH_SAMPLES = 96, 64, 2048
 _NEARLY_AS_GOOD = 0.9  # of the best tag's r2
 _HELD = 0.96  # the share of stand-ins within reach of their tags
 
@@ -23,8 +23,10 @@ class Regions:
         genome, low = self._genome, max(first, start - _FLANK)
         snps = genome.order[low : min(end, start + _STAND_INS + _FLANK)]
         rows, positions = genome.panel.standardised(snps, np.float32), genome.positions[snps]
+        rows = np.ascontiguousarray(rows[:, :: max(genome.panel.n // _ENOUGH_SAMPLES, 1)])
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-9)[:, None]
         hidden = np.arange(start, min(end, start + _STAND_INS)) - low
-        r2 = np.square(rows[hidden] @ rows.T / genome.panel.n)
+        r2 = np.square(rows[hidden] @ rows.T)
         r2[np.arange(len(hidden)), hidden] = 0
         best = r2.max(axis=1)
         tags = r2 >= _NEARLY_AS_GOOD * best[:, None]

@@ -17,7 +17,7 @@ from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
 
 NOWHERE = -1  # the site of a row that is no SNP
-SLACK = 0.02
+SLACK, TOLERANCE = 0.02, 0.003
 Lengths = Callable[[tuple[float, ...]], Floats]  # from some ratios to (rows, ratios) x'V^-1 x
 
 
@@ -82,12 +82,13 @@ class Covariance(ABC):
 
     @abstractmethod
     def posed(
-        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
+        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints, tolerance: float = TOLERANCE
     ) -> tuple[Covariance, Floats]:
         """A covariance that is accurate for models of the `responses` with about these fixed effects.
 
         Also returns the responses in its coordinates. All rows are over the samples, and the `covariates`
-        are orthonormal.
+        are orthonormal. A SNP's z is then off by about the `tolerance`. This takes less work on a covariance
+        that is already posed for a similar model.
         """
 
     def lengths_of_embedded(self, embedded: Floats) -> Lengths:

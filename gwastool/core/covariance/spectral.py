@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import SLACK, Covariance, Lengths
+from gwastool.core.covariance.interface import SLACK, TOLERANCE, Covariance, Lengths
 from gwastool.core.eigen import eigh
 from gwastool.core.parallel import once
 
@@ -57,6 +57,6 @@ class Spectrum(Covariance):
         return solutions, np.einsum("ij,ij->i", rows, solutions)
 
     def posed(
-        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
+        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints, tolerance: float = TOLERANCE
     ) -> tuple[Covariance, Floats]:
         return self, self.embed(responses)

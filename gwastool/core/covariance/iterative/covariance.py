@@ -9,10 +9,17 @@ import numpy as np
 
 from gwastool.core import parallel, wide
 from gwastool.core.arrays import Floats, Ints
-from gwastool.core.covariance.interface import NOWHERE, SLACK, Covariance, Lengths, embedding_blocks
+from gwastool.core.covariance.interface import (
+    NOWHERE,
+    SLACK,
+    TOLERANCE,
+    Covariance,
+    Lengths,
+    embedding_blocks,
+)
 from gwastool.core.covariance.iterative.frame import Frame
 from gwastool.core.covariance.iterative.lanczos import lanczos
-from gwastool.core.covariance.iterative.solving import Extension
+from gwastool.core.covariance.iterative.solving import Extension, Known
 from gwastool.core.covariance.iterative.windows import Windows
 from gwastool.core.covariance.markers import Markers
 from gwastool.core.genotypes.interface import VECTORS_A_PASS, Panel
@@ -45,7 +52,7 @@ class Iterative(Covariance):
 
     def __init__(self, kinship: _Kinship, values: Floats, vectors: Floats, frame: Frame) -> None:
         self._kinship, self.vectors, self._frame, self.n = kinship, vectors, frame, vectors.shape[1]
-        rest = self.n - len(values)
+        rest, self._known = self.n - len(values), Known.nothing(kinship.basis)
         self.values = np.append(values, np.full(rest, kinship.trace_left / rest))
 
     @classmethod
@@ -126,7 +133,7 @@ class Iterative(Covariance):
         return effects
 
     def posed(
-        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints
+        self, covariates: Floats, responses: Floats, terms: Floats, sites: Ints, tolerance: float = TOLERANCE
     ) -> tuple[Covariance, Floats]:
         """The axes hold the solution for what the terms leave. Errors grow as effects depart from theirs."""
         effects = self._rough_effects(np.vstack([terms, covariates], dtype=np.float32), responses)
@@ -135,11 +142,11 @@ class Iterative(Covariance):
         residuals = rest - effects[:, len(terms) :] @ covariates
         residuals -= residuals.mean(axis=1, keepdims=True)
         residuals /= np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-30
-        freedom = self.n - len(terms) - len(covariates)
+        kinship, freedom = self._kinship, self.n - len(terms) - len(covariates)
         extension = Extension(
-            self._kinship.markers, self._kinship.basis, residuals.astype(np.float32), freedom
+            kinship.markers, kinship.basis, self._known, residuals.astype(np.float32), freedom, tolerance
         )
-        posed = _Posed(self._kinship, extension, covariates)
+        posed = _Posed(kinship, extension, covariates)
         blocks = embedding_blocks(len(terms), self.n)
         parts = parallel.each(lambda own: explained[:, own] @ posed.embed(terms[own], sites[own]), blocks)
         return posed, sum(parts, posed.embed(rest))
@@ -149,6 +156,7 @@ class _Posed(Iterative):
     def __init__(self, kinship: _Kinship, extension: Extension, covariates: Floats) -> None:
         values, vectors, self._to_shared = extension.spectrum()
         super().__init__(kinship, values, vectors, Frame(vectors))
+        self._known = extension.known()
         heritability = float(np.mean(extension.ratios / (1 + extension.ratios)))
         ratio, self._covariates = heritability / (1 - heritability), covariates.astype(np.float32)
         weight = kinship.unlinked_weight(ratio)

@@ -3,6 +3,8 @@
 Every SNP's product with V^-1 y is then right, although the SNP itself lies mostly outside the axes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gwastool.core import wide
@@ -14,16 +16,29 @@ from gwastool.core.regression.least_squares import without
 
 _RATIOS = np.exp(np.arange(-4, 4.6, 0.25))
 _START, _REACH = 14, 3  # places on that grid
-_TOLERANCE, _MOST_STEPS = 0.003, 60
+_MOST_STEPS, _MOST_REUSED = 60, 96
 _LEAST_VALUE = 1e-4
 
 
+class Known(NamedTuple):
+    """What one solution leaves for the next, which is often for much the same traits."""
+
+    axes: Floats  # (a, n)
+    images: Floats  # K times each
+    across: Floats  # (a, r): those on the axes of the `Basis`
+
+    @classmethod
+    def nothing(cls, basis: Basis) -> Known:
+        return cls(basis.vectors[:0], basis.vectors[:0], np.empty((0, len(basis.values))))
+
+
 class Extension:
-    def __init__(self, markers: Markers, basis: Basis, traits: Floats, freedom: int) -> None:
+    def __init__(
+        self, markers: Markers, basis: Basis, known: Known, traits: Floats, freedom: int, tolerance: float
+    ) -> None:
         """`traits` are (k, n), centred and of unit length."""
         self._markers, self._basis, self._traits, self._freedom = markers, basis, traits, freedom
-        self._axes = self._images = traits[:0]
-        self._across = np.empty((0, len(basis.values)))
+        self._axes, self._images, self._across = known
         self._leading = (traits @ basis.vectors.T).astype(float)
         self._log_determinants = np.log1p(np.outer(_RATIOS, basis.values)) @ basis.counts
         self._add(traits, 1e-4)
@@ -32,11 +47,16 @@ class Extension:
             levels, moved = self._likeliest(levels)
             residuals = self._residuals(levels)
             sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
-            if (sizes > _TOLERANCE).any():
-                self._add((residuals / np.maximum(sizes, _TOLERANCE))[sizes[:, 0] > _TOLERANCE], 0.01)
+            if (sizes > tolerance).any():
+                self._add((residuals / np.maximum(sizes, tolerance))[sizes[:, 0] > tolerance], 0.01)
             elif not moved:
                 break
         self.ratios: Floats = _RATIOS[levels]
+
+    def known(self) -> Known:
+        """Too many axes would slow every later embedding."""
+        few = len(self._axes) <= _MOST_REUSED
+        return Known(self._axes, self._images, self._across) if few else Known.nothing(self._basis)
 
     def _add(self, rows: Floats, least: float) -> None:
         if len(axes := new_axes(rows, [self._basis.vectors, self._axes], least)):
