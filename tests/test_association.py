@@ -375,6 +375,10 @@ def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
         np.column_stack([np.ones(len(values)), np.random.default_rng(0).normal(size=(len(values), 2))]),
     )
     gemma = ["gemma", "-bfile", bfile, "-p", "p", "-miss", "1", "-outdir", "."]
+    # GEMMA's scan of them all would take half a minute.
+    snps = Path(f"{bfile}.bim").read_text().splitlines()[::5]
+    (tmp_path / "snps").write_text("".join(f"{line.split()[1]}\n" for line in snps))
+    gemma += ["-snps", "snps"]
     for step in (["-gk", "-o", "k"], ["-k", "k.cXX.txt", "-lmm", "-o", "a", *["-c", "c"] * covariates]):
         subprocess.run(gemma + step, cwd=tmp_path, check=True, capture_output=True)
     options = (
@@ -383,6 +387,8 @@ def test_exact_scan_matches_gemma(tmp_path, request, name, covariates):
         "raw",
         "--kinship",
         tmp_path / "k.cXX.txt",
+        "--extract",
+        tmp_path / "snps",
         *["--covar", tmp_path / "c"] * covariates,
     )
     ours = analyse("lmm", tmp_path / "o", *options, bfile=bfile, pheno=tmp_path / "p").table("scan")

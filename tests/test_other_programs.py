@@ -74,8 +74,9 @@ def compiles(folder, fault):
     (folder / "sitecustomize.py").write_text(fault)
     path = os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])])
     environment = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(folder / "cache")}
-    done = gwastool("qc", "--hapmap", write_hapmap(folder / "h"), "--out", "-", env=environment)
-    assert "sitecustomize" not in done.stderr and done.stdout.count("\t0.5\t") == 2
+    words = "qc", "--bfile", DEMO, "--out", "-"
+    done = gwastool(*words, env=environment)
+    assert "sitecustomize" not in done.stderr and done.stdout == gwastool(*words).stdout != ""
     return "Compiling" in done.stderr
 
 
