@@ -146,9 +146,9 @@ def test_a_0_1_trait_has_the_same_strongest_calls(monkeypatch, panel):
     traits = table(f"{panel}.pheno.tsv").with_columns((pl.col("T1") > pl.col("T1").quantile(0.7)).cast(int))
     exact, ours = (
         run.qtn.sort("P")["SNP"]
-        for run in both_ways(monkeypatch, gwastool.mblasso, panel, traits, screen_size=60)
+        for run in both_ways(monkeypatch, gwastool.mblasso, panel, traits, screen_size=60, fdr=0.02)
     )
-    assert ours[:2].to_list() == exact[:2].to_list() and len(ours) <= 4
+    assert ours.to_list() == exact.to_list() and len(ours) == 3
 
 
 def test_a_trial_agrees(monkeypatch, panel):
