@@ -11,3 +11,12 @@ class TraitError(Exception):
 
 class SettingError(InputError):
     """An option's value is wrong whatever the data, which on the command line is wrong usage."""
+
+
+def pass_on_interrupt(error: BaseException) -> None:
+    """A signal that arrives while a kernel returns its arrays comes out as the cause of a SystemError."""
+    cause: BaseException | None = error
+    while isinstance(cause, SystemError):
+        cause = cause.__cause__
+        if cause and not isinstance(cause, Exception):
+            raise cause from None

@@ -160,6 +160,31 @@ def test_a_stopped_run_leaves_no_table_and_resumes(tmp_path, pheno, whole, how):
     assert tables(out) == whole("tslrf") and not (tmp_path / "o.partial").exists()
 
 
+# numba runs Python code as a kernel returns an array, and a signal's handler may run there.
+INTERRUPTED = """import signal
+from numba.core import serialize
+from gwastool.cli.main import main
+from gwastool.core.genotypes.packed import single
+unpickle, kernel, inside = serialize._numba_unpickle, single._round, []
+def interrupting(*arguments):
+    if inside:
+        inside.clear()
+        signal.raise_signal(signal.SIGINT)
+    return unpickle(*arguments)
+def called(*arguments):
+    kernel(*arguments)
+    inside.append(True)
+    return kernel(*arguments)
+serialize._numba_unpickle, single._round = interrupting, called
+main()"""
+
+
+def test_a_signal_inside_a_kernel_stops_the_run_and_fails_no_trait(tmp_path, pheno):
+    words = arguments("tslrf", pheno, tmp_path / "o", "--threads", 1)
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED, *words], capture_output=True, text=True)
+    assert done.returncode == 130 and "Stopped by SIGINT" in done.stderr and not tables(tmp_path / "o")
+
+
 def test_resuming_a_finished_run_does_nothing(tmp_path, pheno):
     with_a_failure = arguments("lmm", pheno, tmp_path / "f", "--resume", "--pheno-name", "T4,T5")
     gwastool(*with_a_failure, status=1)

@@ -15,7 +15,7 @@ from gwastool.analysis import memory
 from gwastool.analysis.task import Rows, Task
 from gwastool.core import parallel
 from gwastool.core.arrays import Floats, Ints
-from gwastool.errors import InputError, TraitError
+from gwastool.errors import InputError, TraitError, pass_on_interrupt
 from gwastool.io.chromosomes import chromosome_ranks
 from gwastool.io.cohort import Cohort
 from gwastool.methods.design import Design
@@ -202,6 +202,7 @@ class Study:
         return Outcome(index, self.cohort.trait_names[index], status, rows)
 
     def failure(self, index: int, error: BaseException) -> Outcome:
+        pass_on_interrupt(error)
         expected = isinstance(error, TraitError)
         cause = textwrap.shorten(str(error) if expected else f"{type(error).__name__}: {error}", 200)
         outcome = self._outcome(index, cause, self.task.failure(cause, len(self.present(index))))
@@ -230,6 +231,7 @@ class Study:
         try:
             finish = self.task.prepare(design, list(traits.values()))
         except Exception as error:
+            pass_on_interrupt(error)
             if len(traits) == 1 or isinstance(error, TraitError):
                 return [self.failure(index, error) for index in traits]
             return [outcome for index in traits for outcome in self.analyse([index])]

@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from gwastool.allocation import fit_address_space
-from gwastool.errors import InputError
+from gwastool.errors import InputError, pass_on_interrupt
 from gwastool.version import __version__
 
 COMMANDS = (
@@ -68,9 +68,17 @@ def _fail(message: str) -> int:
     return 1
 
 
-def _run() -> int:
+def _invoke() -> None:
     try:
         gwastool(prog_name="gwastool")
+    except SystemError as error:
+        pass_on_interrupt(error)
+        raise
+
+
+def _run() -> int:
+    try:
+        _invoke()
     except SystemExit as finished:
         return int(finished.code or 0)
     except InputError as error:

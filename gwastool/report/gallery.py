@@ -16,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from gwastool.errors import pass_on_interrupt
 from gwastool.io.positions import Unit, shown
 from gwastool.report import style
 from gwastool.report.page import Failure, Picture
@@ -78,6 +79,7 @@ class Gallery:
         except OSError:
             raise
         except Exception as error:
+            pass_on_interrupt(error)
             cause = str(error).partition("\n")[0] or type(error).__name__
             return Failure(f"Could not draw {file}: {cause}")
         width, height = figure.get_size_inches() * _SCREEN_PIXELS_PER_INCH
