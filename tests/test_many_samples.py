@@ -149,6 +149,10 @@ def test_a_0_1_trait_has_the_same_strongest_calls(monkeypatch, panel):
         for run in both_ways(monkeypatch, gwastool.mblasso, panel, traits, screen_size=60, fdr=0.02)
     )
     assert ours.to_list() == exact.to_list() and len(ours) == 3
+    # By the default rule, about one chain in twenty calls a fifth locus.
+    runs = [gwastool.mblasso(f"{panel}.bed", traits, screen_size=60, seed=seed) for seed in (1, 2, 3)]
+    assert all(run.qtn.sort("P")["SNP"][:2].to_list() == exact[:2].to_list() for run in runs)
+    assert np.median([len(run.qtn) for run in runs]) <= 4
 
 
 def test_a_trial_agrees(monkeypatch, panel):
